@@ -12,7 +12,7 @@ from pipeline.detect.hosts import Hosts
 from pipeline.detect.judge import Changes
 from pipeline.detect.ledger import Ledger, slice_of
 from pipeline.detect.register import Register
-from pipeline.detect.rules import TICKS_PER_PERIOD, Rules
+from pipeline.detect.rules import PERIOD, TICKS_PER_PERIOD, Rules
 from pipeline.detect.successes import success_of
 from pipeline.state import State
 from schemas.records import Attempt, Finding, HostStatus, Incident, Membership, derive_id
@@ -35,6 +35,7 @@ class PoolDetector:
         self._sequence = self._counters.get("records", 0)
         self._findings: list[Finding] = []
         self._ticks: set[int] = set()
+        self.horizon = 0.0
         self._earn()
 
     def add(self, record: Attempt | HostStatus | Finding) -> None:
@@ -119,4 +120,5 @@ class PoolDetector:
         self._docket.forget(periods)
         for period in periods:
             self._touched.drop(str(period))
+            self.horizon = max(self.horizon, (period + 1) * PERIOD)
         drop_past_incidents(self._ledger, self._register)

@@ -25,6 +25,11 @@ class Detector:
         self._names = state.table("detect.pools", bool)
         self._pools = {name: PoolDetector(name, state, self._rules, self._families) for name in self._names}
 
+    @property
+    def horizon(self) -> float:
+        """The time up to which it has forgotten attempts. It starts at 0 again after a restore."""
+        return max((pool.horizon for pool in self._pools.values()), default=0.0)
+
     def apply(self, records: Sequence[Attempt | HostStatus | Finding]) -> Output:
         """Returns what changed. News of a very large storm may wait for later records, such as heartbeats."""
         touched = {}

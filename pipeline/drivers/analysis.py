@@ -36,7 +36,7 @@ def analyze_logs(
 ) -> Analysis:
     rerun = bool(store and store.hosts(pool=settings.pool))
     earlier = _EarlierRun(store.incidents(pool=settings.pool) if store and rerun else [])
-    driver, outlook = LocalDriver(settings, keep_lines=store is not None, rerun=rerun), Outlook()
+    driver, outlook = LocalDriver(settings, keep_lines=store is not None), Outlook()
 
     def batches() -> Iterator[list[LineBatch | Record] | list[Record]]:
         for chunk in logs.chunks():

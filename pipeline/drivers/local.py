@@ -24,9 +24,9 @@ class Results(NamedTuple):
 
 
 class LocalDriver:
-    def __init__(self, settings: Settings, keep_lines: bool = False, rerun: bool = False) -> None:
+    def __init__(self, settings: Settings, keep_lines: bool = False) -> None:
         self._assembler = Assembler(settings, State(), keep_lines)
-        self._pairer = Pairer(settings, State(), rerun)
+        self._pairer = Pairer(settings, State())
         self._detector = Detector(settings, State())
         self._pending: list[Half | HostStatus | Finding] = []
 

@@ -30,6 +30,7 @@ class PoolPairer:
         self._waiting: OrderedDict[str, None] = OrderedDict()
         self._changed: set[str] = set()
         self._overflowed = False
+        self.horizon = 0.0  # the latest end among the attempts that it has let go unfinished since it was made
 
     def restore(self, entries: Collection[Entry]) -> None:
         for entry in entries:
@@ -45,9 +46,9 @@ class PoolPairer:
         clock = self._matcher.offsets.of(host)
         return clock.overall() if clock else None
 
-    def apply(self, halves: Iterable[Half], rerun: bool) -> list[Attempt | Finding]:
+    def apply(self, halves: Iterable[Half]) -> list[Attempt | Finding]:
         entries = self._entries
-        self._join_mates([item for half in halves for item in self._store(half, rerun)])
+        self._join_mates([item for half in halves for item in self._store(half)])
         for item in sorted(self._changed):
             self._offer(entries[item])
         self._pair(self._matcher.settle())
@@ -64,15 +65,16 @@ class PoolPairer:
             if not oldest.partner and not self._overflowed:
                 self._overflowed = True
                 results.append(overflow_finding(oldest.half, self._max_waiting))
+            self.horizon = max(self.horizon, oldest.half.last)
             self._release(self._group(oldest))
         return results
 
-    def _store(self, half: Half, rerun: bool) -> list[str]:
+    def _store(self, half: Half) -> list[str]:
         """Returns the halves whose mate must be chosen again."""
         entry = self._entries.get(half.id)
         unsure = [half.id]
         if entry is None:
-            entry = Entry(half, reported=rerun)
+            entry = Entry(half)
             self._mates.add(half)
         elif same_keys(entry.half, half):
             if half.start_seen and entry.half.closed == half.closed:

@@ -16,9 +16,7 @@ from schemas.records import Attempt, Finding, HostStatus
 
 
 class Pairer:
-    def __init__(self, settings: Settings, state: State, rerun: bool = False) -> None:
-        """With `rerun`, any half may be in the store as an attempt of its own, and is retracted once it is joined."""
-        self._rerun = rerun
+    def __init__(self, settings: Settings, state: State) -> None:
         self._hosts = state.table("hosts", HostStatus)
         self._settings = settings.pair
         self._diagnoser = Diagnoser(load_knowledge(settings.logs.rules))
@@ -31,6 +29,11 @@ class Pairer:
         for pool, entries in by_pool.items():
             self._pool(pool).restore(entries)
 
+    @property
+    def horizon(self) -> float:
+        """The time up to which a late log may find its attempt let go. It starts at 0 again after a restore."""
+        return max((pool.horizon for pool in self._pools.values()), default=0.0)
+
     def apply(self, records: Iterable[Half | HostStatus | Finding]) -> list[Attempt | HostStatus | Finding]:
         halves: dict[str, dict[str, Half]] = {}
         others: list[HostStatus | Finding] = []
@@ -41,7 +44,7 @@ class Pairer:
                 others.append(record)
         results: list[Attempt | HostStatus | Finding] = []
         for pool, latest in halves.items():
-            results += self._pool(pool).apply(latest.values(), self._rerun)
+            results += self._pool(pool).apply(latest.values())
         corrected = (f"{result.pool}\x1f{result.host}" for result in results if isinstance(result, Finding))
         others[:0] = [self._hosts[key] for key in corrected if key in self._hosts]
         return results + [self._with_offset(other) if isinstance(other, HostStatus) else other for other in others]
