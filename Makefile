@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install demo demo-stack test lint shipper evaluate faults bench bench-shipper bench-store bench-state bench-growth generated clean
+.PHONY: install demo demo-stack test lint shipper evaluate faults live bench bench-reading bench-report bench-detect bench-shipper bench-store bench-state bench-growth generated clean
 
 install: $(READY)
 
@@ -30,29 +30,41 @@ shipper: $(READY)
 	$(BIN)/python -m deploy.build_shipper dist/condorscope-ship.pyz
 
 evaluate: $(READY)
-	$(BIN)/python -m tests.evaluation $(ARGS)
+	$(BIN)/python -m tools.evaluation $(ARGS)
 
 faults: $(READY)
-	$(BIN)/python -m tests.faults $(ARGS)
+	$(BIN)/python -m tools.faults $(ARGS)
+
+live: $(READY)
+	$(BIN)/python -m tools.live $(ARGS)
 
 bench: $(READY)
-	$(BIN)/python -m tests.benchmarks.pipeline $(ARGS)
+	$(BIN)/python -m tools.benchmarks.pipeline $(ARGS)
+
+bench-reading: $(READY)
+	$(BIN)/python -m tools.benchmarks.reading $(ARGS)
+
+bench-report: $(READY)
+	$(BIN)/python -m tools.benchmarks.report $(ARGS)
+
+bench-detect: $(READY)
+	$(BIN)/python -m tools.evaluation.scale $(ARGS)
 
 bench-shipper: $(READY)
-	$(BIN)/python -m tests.benchmarks.shipper $(ARGS)
+	$(BIN)/python -m tools.benchmarks.shipper $(ARGS)
 
 bench-store: $(READY)
-	$(BIN)/python -m tests.benchmarks.store $(ARGS)
+	$(BIN)/python -m tools.benchmarks.store $(ARGS)
 
 bench-state: $(READY)
-	$(BIN)/python -m tests.benchmarks.state
+	$(BIN)/python -m tools.benchmarks.state
 
 bench-growth: $(READY)
-	$(BIN)/python -m tests.growth
+	$(BIN)/python -m tools.benchmarks.growth
 
 generated: $(READY)
 	$(BIN)/python -m deploy.grafana.build
-	$(BIN)/python -m tests.manual
+	$(BIN)/python -m tools.manual
 
 clean:
 	rm -rf .venv build dist

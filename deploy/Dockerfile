@@ -2,7 +2,6 @@
 FROM python:3.11.13-slim-bookworm AS build
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
-COPY deploy deploy
 COPY pipeline pipeline
 COPY schemas schemas
 COPY shippers shippers

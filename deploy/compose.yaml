@@ -131,10 +131,12 @@ services:
   demo:
     <<: *condorscope
     profiles: [demo]
-    entrypoint: [python, -m, deploy.feed]
+    entrypoint: [python, /feed.py]
     restart: "no"
     environment:
       CONDORSCOPE_KAFKA_BROKERS: kafka:19092
+    volumes:
+      - ./feed.py:/feed.py:ro
     depends_on:
       migrate: {condition: service_completed_successfully}
 

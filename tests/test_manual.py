@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.manual import DOCS, PAGES
+from tools.manual import DOCS, PAGES
 
 README = DOCS.parent / "README.md"
 

@@ -1,4 +1,4 @@
-"""Memory and work, counted and never timed. `python -m tests.evaluation.scale` measures them at full size."""
+"""Memory and work, counted and never timed. `python -m tools.evaluation.scale` measures them at full size."""
 
 import gzip
 import tracemalloc

@@ -1,8 +1,8 @@
 import pytest
 
 from pipeline.simulate.scenario import Scenario, Storm
-from tests.evaluation.__main__ import measure
-from tests.evaluation.scoring import Score
+from tools.evaluation.__main__ import measure
+from tools.evaluation.scoring import Score
 
 
 def test_a_small_pool_is_scored_and_wrong_or_repeated_alarms_count_against_it():

@@ -6,7 +6,7 @@ from pipeline.settings.core import LogSettings
 from pipeline.settings.root import Settings
 from tests.core.delivery import Core
 from tests.core.scenes import logs, starter
-from tests.manual import DOCS
+from tools.manual import DOCS
 
 OWN_CAUSE = """
 [cause.licence_server]

@@ -1,4 +1,4 @@
-"""Writes an HTML report of many attempts and times it in Chromium: python -m tests.benchmarks.report."""
+"""Writes an HTML report of many attempts and times it in Chromium: python -m tools.benchmarks.report."""
 
 import argparse
 import resource

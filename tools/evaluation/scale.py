@@ -32,7 +32,7 @@ LOADS = {"paths": (distinct_path, 1_000_000), "burst": (burst, 100_000), "succes
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.evaluation.scale", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tools.evaluation.scale", description=__doc__)
     parser.add_argument("load", choices=LOADS)
     make, count = LOADS[parser.parse_args().load]
     detector, incidents, cpu, longest = Detector(Settings(), State()), {}, 0.0, 0.0

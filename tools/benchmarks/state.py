@@ -10,8 +10,8 @@ from pipeline.drivers.stream.connection import client_options
 from pipeline.drivers.stream.journal import MAX_VALUE_BYTES
 from pipeline.drivers.stream.topics import STEPS
 from pipeline.simulate.scenario import MAX_DURATION, MAX_SLOTS, Scenario
-from tests.benchmarks.stack import PARTITIONS, cpu_seconds, local_stack, megabytes
 from tests.drivers.stream.samples import as_shipped, count_lines, one_storm, simulated
+from tools.benchmarks.stack import PARTITIONS, cpu_seconds, local_stack, megabytes
 
 DAY = 86400
 SITES = 5

@@ -10,9 +10,9 @@ from tabulate import tabulate
 
 from pipeline.simulate.scenario import Scenario, Storm
 from pipeline.simulate.storms import random_storms
-from tests.evaluation.baseline import Alarm, count_per_file
-from tests.evaluation.replay import replay
-from tests.evaluation.scoring import Score
+from tools.evaluation.baseline import Alarm, count_per_file
+from tools.evaluation.replay import replay
+from tools.evaluation.scoring import Score
 
 HELD_OUT_SEED = 900_000  # seeds from here on are for reporting: tune with --seed below 1000
 STEP = 5  # seconds between a host's shipments
@@ -60,7 +60,7 @@ def measure(scenario, step):
 
 
 def options():
-    parser = argparse.ArgumentParser(prog="python -m tests.evaluation", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tools.evaluation", description=__doc__)
     parser.add_argument("--seed", type=int, default=HELD_OUT_SEED, help="the first seed")
     parser.add_argument("--pools", type=int, default=25, help="pools with storms, each from its own seed")
     parser.add_argument("--outages", type=int, default=12, help="pools that lose a rack or a submit host")

@@ -1,4 +1,4 @@
-"""`python -m tests.faults.unsafe SAFEGUARD worker ...`: a worker that lacks one safeguard."""
+"""`python -m tools.faults.unsafe SAFEGUARD worker ...`: a worker that lacks one safeguard."""
 
 import sys
 

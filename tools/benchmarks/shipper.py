@@ -1,4 +1,4 @@
-"""The shipper against rsyslog, on the same files and the same broker: `python -m tests.benchmarks.shipper [FOLDER]`.
+"""The shipper against rsyslog, on the same files and the same broker: `python -m tools.benchmarks.shipper [FOLDER]`.
 
 Every log under FOLDER (default: the demo logs) is put into one host's logs, as often as it takes to reach --lines.
 It exits 1 if a target is missed.

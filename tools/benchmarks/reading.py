@@ -1,4 +1,4 @@
-"""CPU time and memory of the reader alone, without parsing: python -m tests.benchmarks.reading PATH."""
+"""CPU time and memory of the reader alone, without parsing: python -m tools.benchmarks.reading PATH."""
 
 import resource
 import sys

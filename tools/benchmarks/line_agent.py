@@ -1,6 +1,6 @@
 """The workers' peer: a stock Faust agent that takes one line per event and only counts it.
 
-`python -m tests.benchmarks.line_agent BROKER TOPIC LINES FOLDER` prints its CPU seconds from the first to the last.
+`python -m tools.benchmarks.line_agent BROKER TOPIC LINES FOLDER` prints its CPU seconds from the first to the last.
 """
 
 import asyncio

@@ -1,6 +1,6 @@
 """A real HTCondor pool loses a shared input file; shippers, Kafka, workers and ClickHouse must open one RT ticket.
 
-    python -m tests.live SCRIPTS WORK
+    make live ARGS="SCRIPTS WORK"
 
 SCRIPTS holds a pool.py whose `Pool` runs HTCondor hosts in namespaces, on the root file system in WORK/root. Those
 scripts are not part of this project. It needs root, and exits 1 unless there is exactly one ticket and it is right.

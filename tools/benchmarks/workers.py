@@ -17,8 +17,8 @@ from pipeline.settings.load import load_settings
 from pipeline.simulate.scenario import Scenario
 from pipeline.simulate.simulation import Simulation
 from schemas import wire
-from tests.benchmarks.stack import cpu_seconds, local_stack
 from tests.drivers.stream.samples import as_shipped, count_lines
+from tools.benchmarks.stack import cpu_seconds, local_stack
 
 PEER_LINES = 100_000
 LINES_PER_SECOND = 10_000
@@ -78,7 +78,7 @@ def line_agent_rate(stack, chunks):
             producer.send("lines", line)
         producer.flush()
     arguments = [stack.kafka.address, "lines", str(len(lines)), stack.directory / "agent"]
-    used = subprocess.check_output([sys.executable, "-m", "tests.benchmarks.line_agent", *arguments], timeout=600)
+    used = subprocess.check_output([sys.executable, "-m", "tools.benchmarks.line_agent", *arguments], timeout=600)
     return len(lines) / float(used)
 
 

@@ -15,9 +15,9 @@ from tabulate import tabulate
 
 from pipeline.store.open import open_store
 from schemas.records import LineBatch
-from tests.benchmarks.store_history import history
 from tests.deploy.grafana.plugin import BOARDS, Datasource
 from tests.store.accounts import ServerWithAccounts
+from tools.benchmarks.store_history import history
 
 DAY = 86400
 RUNS = 3

@@ -17,11 +17,11 @@ from deploy.stack.deployment import CONDORSCOPE, Deployment
 from deploy.stack.kafka import KafkaServer
 from pipeline.errors import UserError
 from tests.drivers.stream.support import read_topic
-from tests.faults.compare import compare_views, ticket_faults
-from tests.faults.injections import SECRET, WEIGHTS, Busy, Injector
-from tests.faults.pool import Pool
-from tests.faults.unsafe import SAFEGUARDS
 from tests.tickets.fakes.github import FakeGitHub
+from tools.faults.compare import compare_views, ticket_faults
+from tools.faults.injections import SECRET, WEIGHTS, Busy, Injector
+from tools.faults.pool import Pool
+from tools.faults.unsafe import SAFEGUARDS
 
 FULL = {"faults": 120, "gap": 6.0, "hours": 6, "storms": 24, "slots": 48}
 SHORT = {"faults": 14, "gap": 3.5, "hours": 1, "storms": 5, "slots": 24}
@@ -108,7 +108,7 @@ def run(directory, seed, size, without):
             ship={"poll_seconds": 0.5},
             tickets={**TICKETS, "targets": {"tracker": {**tracker.settings(), "search_lag": 1}}},
         )
-        program = (sys.executable, "-m", "tests.faults.unsafe", without) if without else CONDORSCOPE
+        program = (sys.executable, "-m", "tools.faults.unsafe", without) if without else CONDORSCOPE
         injector = Injector(disturbed, kafka, clickhouse, tracker, pool, program)
         injector.workers[0].start()
         pool.write_until(0.02)
@@ -152,7 +152,7 @@ def run(directory, seed, size, without):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tools.faults", description=__doc__)
     parser.add_argument("--short", action="store_true", help="every kind of fault, in about two minutes")
     parser.add_argument("--seed", type=int, default=1, help="chooses the pool, its storms and the faults")
     parser.add_argument("--without", choices=SAFEGUARDS, help="switch this safeguard off: the run must then fail")

@@ -17,7 +17,7 @@ from pipeline.demo import DEMO_LOGS
 from pipeline.simulate.files import write_tree
 from pipeline.simulate.scenario import Scenario
 from pipeline.simulate.simulation import Simulation
-from tests.benchmarks import peers, workers
+from tools.benchmarks import peers, workers
 
 CONDORSCOPE = [Path(sys.executable).with_name("condorscope")]
 ANALYZE = [*CONDORSCOPE, "analyze", "--timezone", "UTC"]
@@ -28,7 +28,7 @@ ROUNDS = 5
 def copy_captures(target, wanted):
     """The tests' real captures, each copy with hosts, addresses and data paths of its own."""
     lines = 0
-    for number, capture in enumerate(cycle(sorted(Path(__file__).parents[1].glob("captures/*/logs")))):
+    for number, capture in enumerate(cycle(sorted(Path(__file__).parents[2].glob("tests/captures/*/logs")))):
         if lines >= wanted:
             return
         site = f".s{number}.example."
