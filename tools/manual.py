@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import inspect
 
-from pipeline.knowledge.model import FileError, HoldCode, Message, Reason
+from pipeline.knowledge.model import FileError, HoldCode, Message, Reason, TransferError
 from pipeline.knowledge.tables import load_knowledge
 from pipeline.settings.load import bare_type
 from pipeline.settings.root import Settings
@@ -35,6 +35,9 @@ def trigger(rule):
         case HoldCode():
             subcode = "" if rule.subcode is None else f", subcode {rule.subcode}"
             return f"hold code {', '.join(map(str, rule.codes)) or 'of any other value'}{subcode}"
+        case TransferError():
+            kinds = ", ".join((rule.error_type or "any other", *rule.failure_types))
+            return f"TransferErrorData: {kinds}{', at a proxy or cache' * rule.intermediate}"
 
 
 def causes_page():

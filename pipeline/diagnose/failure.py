@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pipeline.diagnose.codes import explain_codes
 from pipeline.diagnose.outcome import Blame
 from pipeline.diagnose.sides import Sides, runs_on_execute_host
-from pipeline.knowledge.model import Verdict
+from pipeline.knowledge.model import Rule
 from pipeline.knowledge.tables import Knowledge
 from schemas.records import Attempt, EvidenceLine, Phase
 
@@ -21,14 +21,14 @@ def describe_failure(
 ) -> None:
     best = blames[0]
     fault = best.fault
-    rule = knowledge.rules.get(fault.rule) or Verdict(id=fault.rule)
+    rule = knowledge.rules.get(fault.rule) or Rule(id=fault.rule)
     phase = fault.phase or next((blame.fault.phase for blame in blames if blame.fault.phase), None)
     name = rule.in_transfer if rule.in_transfer and phase in ("input", "output") else fault.cause
     cause = knowledge.causes.get(name) or knowledge.causes["unknown"]
 
     attempt.cause = name
     attempt.summary = rule.summary or cause.summary
-    attempt.side = rule.side or cause.side
+    attempt.side = None if rule.side == "unknown" else rule.side or cause.side
     attempt.suspects = rule.suspects or cause.suspects
     attempt.phase = fault.phase or cause.phase or phase or _phase_reached(sides)
     if attempt.ran is None and attempt.phase in ("activation", "setup", "input"):

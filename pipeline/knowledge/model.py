@@ -21,7 +21,7 @@ class Cause(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     family: str | None = None  # causes of one family are often one fault, seen at different moments
 
 
-class Verdict(Struct, kw_only=True, forbid_unknown_fields=True):
+class Rule(Struct, kw_only=True, forbid_unknown_fields=True):
     """What a rule says of a failure. Fields that it leaves out come from its cause."""
 
     id: str
@@ -31,15 +31,16 @@ class Verdict(Struct, kw_only=True, forbid_unknown_fields=True):
     summary: str | None = None
     next_step: str | None = None
     suspects: tuple[Kind, ...] | None = None
-    side: Side | None = None
+    side: Side | Literal["unknown"] | None = None  # "unknown": this line cannot prove its cause's usual side
     phase: Phase | None = None
+    eviction: str | None = None  # no failure: why the job was stopped, a key of [codes.eviction]
     names_file: bool = True  # False: the file was only in transit and is not at fault
     in_transfer: str | None = None  # the cause instead, if the attempt was moving files
     despite_completion: bool = False  # stands even where HTCondor reports that the job ended by itself
     disabled: bool = False
 
 
-class Message(Verdict, kw_only=True):
+class Message(Rule, kw_only=True):
     """Matches a message from its start."""
 
     pattern: str
@@ -50,7 +51,7 @@ class Message(Verdict, kw_only=True):
     evidence: bool = True  # shown among an attempt's lines
 
 
-class Reason(Verdict, kw_only=True):
+class Reason(Rule, kw_only=True):
     """Searched for in a message's `reason` group: HTCondor relays the same reasons in many wrappers."""
 
     pattern: str
@@ -58,7 +59,7 @@ class Reason(Verdict, kw_only=True):
     by_policy: bool = False  # not where a person or a drain gave the reason, in words of their own
 
 
-class FileError(Verdict, kw_only=True):
+class FileError(Rule, kw_only=True):
     """Names the cause for a rule that gives only `access`. The first row that fits wins."""
 
     direction: Literal["input", "output"]
@@ -67,11 +68,20 @@ class FileError(Verdict, kw_only=True):
     unc: bool = False
 
 
-class HoldCode(Verdict, kw_only=True):
-    """Names the cause of a hold whose reason no rule knows."""
+class HoldCode(Rule, kw_only=True):
+    """Says what a hold or vacate code means. The first row that fits wins; a reason's words may say more."""
 
     codes: tuple[int, ...]
     subcode: int | None = None
+    decides: bool = False  # the words cannot change the cause, or make a failure of an eviction
+
+
+class TransferError(Rule, kw_only=True):
+    """Names the cause from a transfer plugin's TransferErrorData. The first row that fits wins."""
+
+    error_type: str
+    failure_types: tuple[str, ...] = ()
+    intermediate: bool = False  # only where a proxy or cache is named as the one that failed
 
 
 # What each event tells the assembler, and the groups that its pattern must have.

@@ -9,30 +9,32 @@ from typing import Any, TypeVar
 import msgspec
 
 from pipeline.errors import UserError
-from pipeline.knowledge.model import EVENT_GROUPS, Cause, FileError, HoldCode, Message, Reason, Verdict
+from pipeline.knowledge.model import EVENT_GROUPS, Cause, FileError, HoldCode, Message, Reason, Rule, TransferError
 from pipeline.settings.load import read_toml, suggestion
 
 _DATA = Path(__file__).with_name("data")
 # Earlier files are tried first.
-_FILES = ("transfer", "execution", "activation", "connection", "daemons", "lifecycle", "fallback", "codes")
-_RULE_TYPES: dict[str, type[Verdict]] = {
+_FILES = ("transfer", "execution", "activation", "connection", "daemons", "lifecycle", "evictions", "fallback", "codes")
+_RULE_TYPES: dict[str, type[Rule]] = {
     "message": Message,
     "reason": Reason,
     "file_error": FileError,
     "hold_code": HoldCode,
+    "transfer_error": TransferError,
 }
 _LITERAL_START = re.compile(r"(\.\*\??|\(\?P<name>\\S\*\))?((?:(?:[^\\.^$*+?{}\[\]|()]|\\[^A-Za-z0-9])(?![*+?{]))*)")
 _NUMBER_GROUPS = ("pid", "status", "signal", "errno", "code", "subcode")
 MIN_LEAD = 2
 
-R = TypeVar("R", bound=Verdict)
+R = TypeVar("R", bound=Rule)
 
 
 @dataclass
 class Knowledge:
     causes: dict[str, Cause] = field(default_factory=dict)
-    rules: dict[str, Verdict] = field(default_factory=dict)  # in the order in which they are tried
+    rules: dict[str, Rule] = field(default_factory=dict)  # in the order in which they are tried
     codes: dict[str, dict[str, str]] = field(default_factory=dict)
+    site_rules: frozenset[str] = frozenset()  # ids that the admin's file adds or changes
 
     def rules_of(self, rule_type: type[R]) -> list[R]:
         return [rule for rule in self.rules.values() if isinstance(rule, rule_type) and not rule.disabled]
@@ -58,6 +60,7 @@ def load_knowledge(rules_path: str | None = None) -> Knowledge:
         | built_in.rules
         | own.rules,
         codes={name: table | own.codes.get(name, {}) for name, table in built_in.codes.items()},
+        site_rules=frozenset(own.rules),
     )
     for rule in own.rules.values():
         if problem := problem_with(rule, knowledge):
@@ -67,7 +70,7 @@ def load_knowledge(rules_path: str | None = None) -> Knowledge:
     return knowledge
 
 
-def problem_with(rule: Verdict, knowledge: Knowledge) -> str | None:
+def problem_with(rule: Rule, knowledge: Knowledge) -> str | None:
     for cause in (rule.cause, rule.in_transfer):
         if cause and cause not in knowledge.causes:
             return f"cause {cause} is not defined{suggestion(cause, knowledge.causes) or f': add [cause.{cause}]'}"

@@ -145,7 +145,7 @@ def test_other_logs(texts, cause):
 
 def test_every_cause_has_an_example():
     shown = {row[1] for row in SHADOW + STARTER + OTHERS}
-    assert shown == load_knowledge().causes.keys()
+    assert shown == load_knowledge().causes.keys() - {"job_fails_on_host"}  # which only the detector names
 
 
 @pytest.mark.parametrize(
