@@ -27,6 +27,8 @@ class Half(Record, kw_only=True, gc=False):
     host: str
     started: float
     last: float
+    # Its times in this span may be early by the span's length: daylight saving ended, and the hour came twice.
+    doubtful_hour: tuple[float, float] | None = None
     serial: int = 0  # its turn in its log, which orders attempts within one second
     start_seen: bool = False  # False: the log begins in mid-attempt, and `started` is only its first line
     closed: bool = False  # no later line can change it

@@ -120,6 +120,8 @@ class Log(ABC):
             self.save(key, half)
 
     def save(self, key: str, half: Half, announce: bool = True) -> None:
+        hour = self.stream.clock.doubtful_hour
+        half.doubtful_hour = hour if hour and half.started < hour[1] and half.last >= hour[0] else None
         if self._table.changed is not None:
             self._table.put(self._prefix + key, half)
         if announce:

@@ -53,6 +53,18 @@ def agreement(submit: Party, execute: Party) -> list[str] | None:
 
 def fit(submit: Party, execute: Party, offset: float | None, window: float, max_offset: float) -> Fit | None:
     """`offset` is the execute host's clock minus the submit host's, if known."""
+    found = _fit_as_read(submit, execute, offset, window, max_offset)
+    if not submit.later and not execute.later:
+        return found
+    fits = [found] if found else []
+    for one, other in ((submit.later, execute), (submit, execute.later)):
+        if one and other and (moved := _fit_as_read(one, other, offset, window, max_offset)):
+            # Without proof of identity, any rival that fits as it was read comes first.
+            fits.append(moved if moved.identified else moved._replace(cost=moved.cost + 3 * window))
+    return min(fits, default=None)
+
+
+def _fit_as_read(submit: Party, execute: Party, offset: float | None, window: float, max_offset: float) -> Fit | None:
     agreed = agreement(submit, execute)
     if agreed is None:
         return None

@@ -1,6 +1,6 @@
 """The parties of one pool, findable by place, slot, job and time."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from pipeline.pair.party import Party
 from pipeline.pair.places import NOWHERE, Places
@@ -29,9 +29,10 @@ class Index:
         shelf = submits, place, bool(party.job)
         if (slots := self._slots.get(shelf)) is None:
             slots = self._slots[shelf] = Timelines()
-        slots.add(party.slot, party.time, item)
-        for key in _keys(party, place):
-            self._named.add(key, party.time, item)
+        for time in party.times:
+            slots.add(party.slot, time, item)
+            for key in _keys(party, place):
+                self._named.add(key, time, item)
 
     def withdraw(self, party: Party) -> None:
         item, submits = party.id, party.submits
@@ -41,11 +42,12 @@ class Index:
             self.places.remove_submit(party)
         shelf = submits, place, bool(party.job)
         slots = self._slots[shelf]
-        slots.remove(party.slot, party.time, item)
+        for time in party.times:
+            slots.remove(party.slot, time, item)
+            for key in _keys(party, place):
+                self._named.remove(key, time, item)
         if not slots:
             del self._slots[shelf]
-        for key in _keys(party, place):
-            self._named.remove(key, party.time, item)
 
     def at(self, place: str, submits: bool) -> list[str]:
         shelves = (self._slots.get((submits, place, has_job)) for has_job in (False, True))
@@ -53,9 +55,10 @@ class Index:
 
     def latest(self, place: str, name: str, submits: bool, count: int) -> list[Party]:
         """Those that have this job id or shadow address, in order of time."""
-        return [self.parties[item] for _, item in self._named.get((submits, place, name), [])[-count:]]
+        line = self._named.get((submits, place, name), [])[-count:]
+        return [party for time, item in line if (party := self.parties[item]).time == time]
 
-    def nearby(self, party: Party, offsets: Iterable[float]) -> set[str]:
+    def nearby(self, party: Party, offsets: Collection[float]) -> set[str]:
         """A superset of the parties that could fit."""
         place, other_side, job = self.place[party.id], not party.submits, party.job
         near: list[tuple[float, str]] = []
@@ -70,7 +73,8 @@ class Index:
                     for slot in _slots_to_search(party, slots):
                         one_at_a_time = slot and not is_part_of(party.slot, slot)
                         near += slots.near(slot, time, _NEAREST if one_at_a_time else _NEAREST_WITHOUT_SLOT)
-        return {item for _, item in near}
+        found = {item for _, item in near}
+        return found | self.nearby(party.later, offsets) if party.later else found
 
 
 def _slots_to_search(party: Party, present: Iterable[str | None]) -> Iterable[str | None]:

@@ -1,6 +1,7 @@
 """Joins a shadow to its schedd's half and a starter to its startd's. Both logs share a host, and so a clock."""
 
 from pipeline.pair.entries import Entry
+from pipeline.pair.repeated_hour import later_reading
 from pipeline.pair.timeline import Timelines
 from pipeline.state import Table
 from schemas.halves import Half
@@ -19,16 +20,16 @@ class Mates:
         self._index: dict[Daemon, Timelines[Key]] = {daemon: Timelines() for daemon in _OTHER}
 
     def add(self, half: Half) -> None:
-        for key in _keys(half):
-            self._index[half.daemon].add(key, half.started, half.id)
+        for key, time in _places(half):
+            self._index[half.daemon].add(key, time, half.id)
 
     def remove(self, half: Half) -> None:
-        for key in _keys(half):
-            self._index[half.daemon].remove(key, half.started, half.id)
+        for key, time in _places(half):
+            self._index[half.daemon].remove(key, time, half.id)
 
     def nearby(self, half: Half) -> list[str]:
         near = self._index[_OTHER[half.daemon]].near
-        return [item for key in _keys(half) for _, item in near(key, half.started, _NEAREST)]
+        return [item for key, time in _places(half) for _, item in near(key, time, _NEAREST)]
 
     def choose(self, changed: list[str]) -> dict[str, str | None]:
         """The mate of every half that the change may affect. Two halves are mates if each is the other's best."""
@@ -68,9 +69,15 @@ def same_keys(one: Half, other: Half) -> bool:
         and one.job == other.job
         and one.slot == other.slot
         and one.started == other.started
+        and one.doubtful_hour == other.doubtful_hour
         and one.start_seen == other.start_seen
         and one.refused == other.refused
     )
+
+
+def _places(half: Half) -> list[tuple[Key, float]]:
+    places = [(key, half.started) for key in _keys(half)]
+    return places + _places(later) if half.doubtful_hour and (later := later_reading(half)) else places
 
 
 def _keys(half: Half) -> list[Key]:
@@ -85,6 +92,17 @@ def _keys(half: Half) -> list[Key]:
 
 
 def _cost(child: Half, parent: Half) -> float | None:
+    cost = _cost_as_read(child, parent)
+    if not child.doubtful_hour and not parent.doubtful_hour:
+        return cost
+    costs = [] if cost is None else [cost]
+    for one, other in ((later_reading(child), parent), (child, later_reading(parent))):
+        if one and other and (moved := _cost_as_read(one, other)) is not None:
+            costs.append(moved + 2 * SPAWN_SECONDS)  # a rival that fits as it was read comes first
+    return min(costs, default=None)
+
+
+def _cost_as_read(child: Half, parent: Half) -> float | None:
     if child.job and parent.job and child.job != parent.job:
         return None
     if child.daemon == "starter":

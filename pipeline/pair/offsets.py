@@ -90,9 +90,14 @@ def samples_from(submits: list[Party], executes: list[Party]) -> list[Sample]:
         fitting = group[0][1]
         if len(fitting) == len(group):
             found = [
-                Sample(submit.time, submit.id, party.time - submit.time, bool(submit.addresses and party.addresses))
+                Sample(submit.time, submit.id, _lag(submit, party), bool(submit.addresses and party.addresses))
                 for (submit, _), party in zip(group, fitting, strict=True)
             ]
             if max(sample.seconds for sample in found) - min(sample.seconds for sample in found) <= AGREEMENT:
                 samples += found
     return samples
+
+
+def _lag(submit: Party, execute: Party) -> float:
+    """An hour that came twice is no clock offset."""
+    return min((there - here for there in execute.times for here in submit.times), key=abs)

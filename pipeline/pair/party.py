@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from pipeline.pair.repeated_hour import later_reading
 from schemas.halves import Half
 from schemas.records import SUBMIT_DAEMONS
 
@@ -26,6 +27,11 @@ class Party(Struct, frozen=True, gc=False):
     last: float  # infinite while it may still be running
     failed_at: float | None
     file_name: str | None
+    later: "Party | None"  # its other reading, if it began in an hour that came twice
+
+    @property
+    def times(self) -> tuple[float, ...]:
+        return (self.time, self.later.time) if self.later else (self.time,)
 
 
 def party_of(lead: Half, mate: Half | None) -> Party:
@@ -38,6 +44,9 @@ def party_of(lead: Half, mate: Half | None) -> Party:
     over = lead.closed or lead.daemon_exit is not None or other.closed
     # The schedd names the partitionable slot, not the one carved from it.
     slot = (lead.slot if lead.daemon == "shadow" else None) if submits else lead.slot or other.slot
+    later = None
+    if timed.doubtful_hour and later_reading(timed):
+        later = party_of(later_reading(lead) or lead, mate and (later_reading(mate) or mate))
     return Party(
         id=lead.id,
         submits=submits,
@@ -58,4 +67,5 @@ def party_of(lead: Half, mate: Half | None) -> Party:
         last=max(lead.last, other.last) if over else float("inf"),
         failed_at=failure.time if failure else None,
         file_name=file.replace("\\", "/").rpartition("/")[2].lower() if file else None,
+        later=later,
     )

@@ -11,6 +11,7 @@ from pipeline.pair.matcher import UNPAIRED, Choice, Matcher
 from pipeline.pair.mates import Mates, same_keys
 from pipeline.pair.offsets import HostClock, Offsets
 from pipeline.pair.party import party_of
+from pipeline.pair.repeated_hour import settled
 from pipeline.settings.core import PairSettings
 from pipeline.state import Table
 from schemas.halves import Half
@@ -153,6 +154,8 @@ class PoolPairer:
         offset = None
         if execute:
             offset = self._matcher.offsets.between(lead.half.host if lead.partner else "", execute.host)
+        if any(entry.half.doubtful_hour for entry in group):
+            sides = _in_one_hour([entry.half for entry in group], offset or 0.0)
         attempt = self._diagnoser.attempt(lead.half.id, sides, offset, lead.confidence, lead.reason)
         results = []
         for entry in group:
@@ -197,3 +200,10 @@ class PoolPairer:
     def _touch(self, entry: Entry) -> None:
         self._entries.put(entry.half.id, entry)
         self._changed.add(entry.half.id)
+
+
+def _in_one_hour(halves: list[Half], offset: float) -> Sides:
+    """One attempt's halves, each with its doubtful times settled by the others."""
+    ahead = [offset if half.daemon in EXECUTE_DAEMONS else 0.0 for half in halves]
+    clocks = list(zip(halves, ahead, strict=True))
+    return Sides(**{half.daemon: settled(half, [(other, its - own) for other, its in clocks]) for half, own in clocks})

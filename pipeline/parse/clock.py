@@ -21,6 +21,7 @@ _EPOCH = re.compile(r"\(?(\d+(?:\.\d+)?)\)?$")
 _LATEST = 4_102_444_800  # the year 2100
 _CLOCK_SLACK = 2 * 86400
 _BACKWARD_SLACK = 90  # from the start of the minute: processes that share a log write slightly out of order
+_JUST_WRITTEN = 90  # from the start of the minute
 
 
 class _Parts(NamedTuple):
@@ -40,6 +41,8 @@ class ClockState(Struct):
     day_first: bool = False
     guessed_order: bool = False  # a date that fits either order has been read
     contradicted: str | None = None  # the stamp that showed such a reading to be wrong
+    # The first of two like hours at the end of daylight saving, while lines read into it may belong to the second.
+    doubtful_hour: tuple[float, float] | None = None
 
 
 @lru_cache(maxsize=256)
@@ -61,6 +64,7 @@ class StreamClock:
         self._reference = min(max(reference, 0.0), _LATEST)
         self._minute = ""
         self._minute_start = 0.0
+        self._last_before = state.last
 
     def read(self, stamp: str) -> float | None:
         """None for a stamp that names no real time."""
@@ -92,9 +96,24 @@ class StreamClock:
         for year in years:
             times = _local_minute(year, month, day, parts.hour, parts.minute, parts.zone or self._zone)
             if times and times[0] <= latest:
-                repeated = last is not None and times[0] < last - _BACKWARD_SLACK
-                return times[repeated] + parts.seconds
+                return (times[0] if times[0] == times[1] else self._occurrence(*times)) + parts.seconds
         return None
+
+    def _occurrence(self, first: float, second: float) -> float:
+        """Chooses between a minute's two occurrences: the first, unless the log or the host's clock rules it out."""
+        state, last = self.state, self.state.last
+        if last is not None and first < last - _BACKWARD_SLACK:
+            if state.doubtful_hour and last < state.doubtful_hour[1]:  # the step back vouches for all before it
+                state.doubtful_hour = None
+            return second
+        ends_a_silence = last == self._last_before and (last is None or first > last + _BACKWARD_SLACK)
+        if ends_a_silence and 0 <= self._reference - second <= _JUST_WRITTEN:
+            return second
+        change = next(
+            time for time in range(int(first), int(second) + 1, 60) if datetime.fromtimestamp(time, self._zone).fold
+        )
+        state.doubtful_hour = change - (second - first), float(change)
+        return first
 
     def _month_and_day(self, parts: _Parts, stamp: str) -> tuple[int, int]:
         first, second, state = parts.first, parts.second, self.state
