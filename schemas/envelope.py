@@ -8,12 +8,14 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from schemas.halves import Half
-from schemas.records import Attempt, Finding, HostStatus, Incident, Membership, Record
+from schemas.records import Attempt, DaemonChange, Finding, HostStatus, Incident, Membership, Record
 
 VERSION = 1
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(list[Half | Attempt | Incident | Membership | Finding | HostStatus]).decode
+_decode = msgspec.msgpack.Decoder(
+    list[Half | Attempt | Incident | Membership | Finding | HostStatus | DaemonChange]
+).decode
 
 
 class EnvelopeError(ValueError):

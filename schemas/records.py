@@ -8,6 +8,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from schemas.sources import SourceName
+
 Daemon = Literal["shadow", "schedd", "starter", "startd"]
 Outcome = Literal["completed", "failed", "evicted", "removed", "unknown"]
 Phase = Literal["activation", "setup", "input", "execution", "output"]
@@ -18,6 +20,7 @@ Severity = Literal["minor", "major", "critical"]
 
 SUBMIT_DAEMONS: tuple[Daemon, ...] = ("shadow", "schedd")
 EXECUTE_DAEMONS: tuple[Daemon, ...] = ("starter", "startd")
+MAX_INPUT_FILES = 32
 
 
 def derive_id(*parts: object) -> str:
@@ -30,7 +33,7 @@ class Record(Struct, kw_only=True, omit_defaults=True, tag_field="type", tag=str
 
 
 class EvidenceLine(Struct, frozen=True, gc=False):
-    daemon: Daemon
+    daemon: SourceName
     time: float  # on the attempt's one clock
     text: str  # the message, without its header
     deciding: bool = False
@@ -58,13 +61,40 @@ class Attempt(Record, kw_only=True):
     exit_signal: int | None = None
     shadow_exit: int | None = None
     disconnected_since: float | None = None  # set while a side waits for a reconnect
-    logs: tuple[Daemon, ...] = ()  # the logs that speak of it
+    logs: tuple[SourceName, ...] = ()  # the sources that speak of it
     pair_confidence: Confidence = "unpaired"
     pair_reason: str | None = None
     clock_offset: float | None = None  # execute host's clock minus submit host's
+    node: int | None = None  # of a parallel job
+    site: str | None = None
+    pilot: str | None = None  # the middle of slot1@glidein_41_999@wn7
+    cpus: int | None = None  # what the slot had, or else what the job asked for
+    gpus: int | None = None
+    memory_mb: int | None = None
+    accounting_group: str | None = None
+    dag_job: str | None = None  # the DAGMan job that submitted it, such as 7.0
+    dag_node: str | None = None
+    container_image: str | None = None
+    input_files: tuple[str, ...] = ()  # whole paths and URLs, spelt as `file` is; the first MAX_INPUT_FILES
+    hold_reason: str | None = None  # as condor_q shows it
+    eviction_reason: str | None = None
+    doubt: str | None = None  # what its sources cannot tell, and the file or setting that would
+    queue_seconds: float | None = None  # idle before this attempt, since it was submitted, released or last ran
+    input_seconds: float | None = None
+    input_bytes: int | None = None
+    input_queue_seconds: float | None = None  # in the submit host's transfer queue
+    output_seconds: float | None = None
+    output_bytes: int | None = None
+    output_queue_seconds: float | None = None
+    transferring_since: float | None = None  # set while a transfer is queued or under way
+    job_ended: float | None = None  # when the job's own process ended
+    slot_freed: float | None = None  # when the starter was gone
+    submit_version: str | None = None  # HTCondor's, at that time
+    execute_version: str | None = None
 
     # The rest is set only for failed attempts.
     failed_at: float | None = None
+    lost_contact: float | None = None  # when the disconnect began that it did not survive
     cause: str | None = None
     summary: str | None = None  # the cause in plain words, without file or host
     phase: Phase | None = None
@@ -156,7 +186,7 @@ class HostStatus(Record, kw_only=True):
     host: str
     last_event: float | None = None  # by the host's own clock
     last_heard: float | None = None  # by the broker's or the watcher's clock; None for logs at rest
-    daemons: tuple[Daemon, ...] = ()
+    daemons: tuple[SourceName, ...] = ()
     condor_version: str | None = None
     windows: bool = False
     shipper_version: str | None = None
@@ -165,6 +195,19 @@ class HostStatus(Record, kw_only=True):
     lag_bytes: int = 0
     clock_error: float | None = None  # the shipper's clock minus the broker's
     clock_offset: float | None = None  # this host's log times minus its submit hosts'
+
+
+class DaemonChange(Record, kw_only=True):
+    """A long-lived daemon started, stopped or took other settings. Its own log and the MasterLog may each say so."""
+
+    id: str
+    host: str
+    daemon: str  # master, schedd, startd, or another that the master runs
+    # `upgraded` is a start with another version, `stopping` an order to stop, and `died` a stop that nobody ordered.
+    kind: Literal["started", "upgraded", "reconfigured", "draining", "stopping", "stopped", "died"]
+    time: float  # by the host's own clock
+    condor_version: str | None = None
+    previous_version: str | None = None  # before an upgrade
 
 
 class Delivery(Record, kw_only=True):
@@ -187,7 +230,7 @@ class LineBatch(Struct, kw_only=True):
     host: str
     stream: str
     file_id: str
-    daemon: Daemon | None
+    daemon: SourceName | None
     slot: str | None  # from a StarterLog's name
     offsets: list[int]
     times_ms: list[int]  # by the host's clock; a line without a header takes the time before it

@@ -11,10 +11,14 @@ from pipeline.text import iso_time
 from schemas.records import Attempt, Finding, Incident
 
 JSON_VERSION = 1
+_ATTEMPT_TIMES = (
+    *("started", "ended", "failed_at", "disconnected_since"),
+    *("lost_contact", "transferring_since", "job_ended", "slot_freed"),
+)
 
 
 def attempt_json(attempt: Attempt) -> dict[str, Any]:
-    fields = _with_iso_times(attempt, "started", "ended", "failed_at", "disconnected_since")
+    fields = _with_iso_times(attempt, *_ATTEMPT_TIMES)
     del fields["superseded"]
     fields["lines"] = [_with_iso_times(line, "time") for line in attempt.lines]
     return fields

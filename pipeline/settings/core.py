@@ -18,6 +18,14 @@ class LogSettings(Section):
         Meta(description="How to read 03/04/25. HTCondor puts the month first unless DEBUG_TIME_FORMAT is set."),
     ] = None
     rules: Annotated[str | None, Meta(description="A TOML file of rules and causes to add or override.")] = None
+    site_attribute: Annotated[
+        str,
+        Meta(
+            pattern=r"^[A-Za-z_]\w*$",
+            description="The slot attribute that names a site. Job ads may hold it as MachineAttr*0, MATCH_EXP_JOB_*, "
+            "MATCH_* or JOB_*.",
+        ),
+    ] = "GLIDEIN_Site"
     max_open_days: Annotated[
         float, Meta(gt=0, description="A half with no line for this long expires with the outcome unknown.")
     ] = 30

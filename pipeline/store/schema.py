@@ -56,6 +56,7 @@ def apply_retention(engine: Engine, settings: ClickHouseSettings) -> None:
         "stored_memberships": settings.keep_attempts_days and settings.keep_attempts_days + margin,
         "stored_incidents": settings.keep_incidents_days,
         "stored_findings": settings.keep_findings_days,
+        "stored_daemon_changes": settings.keep_findings_days,
         "stored_hosts": settings.keep_hosts_days,
         "stored_tickets": settings.keep_tickets_days,
     }

@@ -17,7 +17,17 @@ from pipeline.store.engine import Engine, Params, QueryRefused, Row, StoreUnavai
 from pipeline.store.lines import LineWriter
 from pipeline.store.statement import single_query
 from schemas.migrations import SCHEMA_VERSION
-from schemas.records import Attempt, Delivery, Finding, HostStatus, Incident, LineBatch, Membership, Record
+from schemas.records import (
+    Attempt,
+    DaemonChange,
+    Delivery,
+    Finding,
+    HostStatus,
+    Incident,
+    LineBatch,
+    Membership,
+    Record,
+)
 from schemas.silence import Silence
 
 R = TypeVar("R")
@@ -31,6 +41,7 @@ _TABLES: dict[type[Record], tuple[str, "attrgetter[Any]"]] = {
     Incident: ("stored_incidents", attrgetter("pool", "id")),
     Finding: ("stored_findings", attrgetter("pool", "id")),
     HostStatus: ("stored_hosts", attrgetter("pool", "host")),
+    DaemonChange: ("stored_daemon_changes", attrgetter("pool", "id")),
     Delivery: ("stored_tickets", attrgetter("pool", "incident_id", "target")),
 }
 _SINCE = "fromUnixTimestamp64Milli(toInt64(round({since:Float64} * 1000)))"

@@ -47,24 +47,36 @@ def record_table(
     partition: str = "tuple()",
     granule: int = 1024,
 ) -> str:
-    kept = [column for column in columns if not column.expression]
-    shape = ", ".join(f"{column.name} {_IN_JSON.get(column.type, column.type)}" for column in kept)
     definitions = [
         "record String CODEC(ZSTD(1))",
         "version UInt64 CODEC(Delta, ZSTD(1))",
         "stored DateTime('UTC') DEFAULT now() CODEC(Delta, ZSTD(1))",
-        f"fields Tuple({shape}) EPHEMERAL JSONExtract(record, 'Tuple({shape})')",
+        *_derived(columns, "fields"),
     ]
-    for column in kept:
-        value, codec = f"tupleElement(fields, '{column.name}')", "ZSTD(1)"
-        if column.type in (TIME, MAYBE_TIME):
-            value, codec = time_of(f"round({value} * 1000)"), "Delta(8), ZSTD(1)"
-        definitions.append(f"`{column.name}` {column.type} DEFAULT {value} CODEC({codec})")
     return (
         f"CREATE TABLE IF NOT EXISTS {name} ({', '.join([*definitions, *indexes])}) "
         f"ENGINE = ReplacingMergeTree(version) PARTITION BY {partition} ORDER BY ({key}) "
         f"SETTINGS index_granularity = {granule}, allow_nullable_key = 1, old_parts_lifetime = 60"
     )
+
+
+def add_columns(table: str, columns: Sequence[Column], version: int) -> str:
+    """Rewrites no stored row: those from before have NULL or nothing in the new columns."""
+    added = _derived(columns, f"fields_{version}")
+    return f"ALTER TABLE {table} " + ", ".join(f"ADD COLUMN IF NOT EXISTS {definition}" for definition in added)
+
+
+def _derived(columns: Sequence[Column], fields: str) -> list[str]:
+    """The definitions of typed columns, which take their values from one parse of the JSON."""
+    kept = [column for column in columns if not column.expression]
+    shape = ", ".join(f"{column.name} {_IN_JSON.get(column.type, column.type)}" for column in kept)
+    definitions = [f"{fields} Tuple({shape}) EPHEMERAL JSONExtract(record, 'Tuple({shape})')"]
+    for column in kept:
+        value, codec = f"tupleElement({fields}, '{column.name}')", "ZSTD(1)"
+        if column.type in (TIME, MAYBE_TIME):
+            value, codec = time_of(f"round({value} * 1000)"), "Delta(8), ZSTD(1)"
+        definitions.append(f"`{column.name}` {column.type} DEFAULT {value} CODEC({codec})")
+    return definitions
 
 
 def view(name: str, comment: str, columns: Sequence[Column], source: str) -> str:

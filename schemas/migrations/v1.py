@@ -93,7 +93,7 @@ _TABLES = [
     record_table("stored_silences", columns.SILENCES, "id"),
 ]
 
-_ATTEMPTS_IN_INCIDENTS = """stored_attempts AS attempt FINAL
+ATTEMPTS_IN_INCIDENTS = """stored_attempts AS attempt FINAL
 LEFT ANY JOIN (
     SELECT pool AS member_pool, attempt_id, incident_id AS member_of FROM stored_memberships FINAL
 ) AS membership ON pool = member_pool AND id = attempt_id
@@ -105,7 +105,7 @@ WHERE NOT superseded"""
 
 _VIEWS = [
     view("log_lines", "Every log line, once", columns.LOG_LINES, "stored_lines FINAL WHERE NOT superseded"),
-    view("attempts", "Each activation of a job on a slot", columns.ATTEMPTS, _ATTEMPTS_IN_INCIDENTS),
+    view("attempts", "Each activation of a job on a slot", columns.ATTEMPTS, ATTEMPTS_IN_INCIDENTS),
     view("incidents", "Storms and retry loops", columns.INCIDENTS, "stored_incidents FINAL WHERE state != 'merged'"),
     view("findings", "Trouble with a host or its logs", columns.FINDINGS, "stored_findings FINAL"),
     view("gaps", "Log bytes that were lost", columns.GAPS, "stored_findings FINAL WHERE kind = 'gap'"),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from clickhouse_driver import Client
+from msgspec.structs import replace
 
 from pipeline.errors import UserError
 from pipeline.settings.root import Settings
@@ -13,6 +14,7 @@ from pipeline.store.engine import StoreUnavailable, fetch
 from pipeline.store.open import open_store
 from pipeline.store.server import ServerEngine
 from schemas.migrations import MIGRATIONS, SCHEMA_VERSION
+from schemas.records import DaemonChange
 from tests.store.samples import AWKWARD, DAY, NOON, at, batch, failure, incident, server_settings
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -42,7 +44,7 @@ def released(version):
     return (FIXTURES / f"schema-{version}.sql").read_text().removesuffix(";\n").split(";\n\n")
 
 
-@pytest.mark.parametrize("version", MIGRATIONS)
+@pytest.mark.parametrize("version", [int(path.stem[7:]) for path in FIXTURES.glob("schema-*.sql")])
 def test_a_released_migration_never_changes(version):
     assert MIGRATIONS[version] == released(version)[1:-1]
 
@@ -61,6 +63,26 @@ def test_the_first_format_is_read_and_written_on(place):
         store.write([failure("p", started=NOON + DAY), batch("p", range(2), NOON + DAY)], 8)
         assert store.query("SELECT started, incident_id FROM attempts").rows == [(at(NOON + DAY), "i1")]
         assert store.query("SELECT count(), min(time) FROM log_lines").rows == [(2, at(NOON + DAY))]
+
+
+def test_the_first_tables_gain_the_new_columns_and_keep_their_rows(place):
+    settings, directory, run = place
+    run(released(1), json.loads((FIXTURES / "rows-1.json").read_text()))
+    run(MIGRATIONS[2])  # as if it had stopped just before it noted the version
+    new = replace(failure("new"), site="North", cpus=4, input_files=("/a", AWKWARD), slot_freed=NOON + 9)
+    change = DaemonChange(pool="new", id="c", host="exec1", daemon="startd", kind="upgraded", time=NOON)
+    with open_store(settings, directory, write=True) as store:
+        store.migrate()
+        store.write([new, change], 8)
+        for _ in range(2):
+            rows = store.query("SELECT pool, site, cpus, input_files, slot_freed FROM attempts ORDER BY pool").rows
+            assert [(*row[:3], list(row[3]), row[4]) for row in rows] == [
+                ("new", "North", 4, ["/a", AWKWARD], at(NOON + 9)),
+                ("p", None, None, [], None),
+            ]
+            assert store.query("SELECT count() FROM attempts WHERE site IS NULL").rows == [(1,)]
+            fetch(store._engine, "OPTIMIZE TABLE stored_attempts FINAL")
+        assert store.query("SELECT host, kind, time FROM daemon_changes").rows == [("exec1", "upgraded", at(NOON))]
 
 
 def test_migrating_is_safe_to_interrupt_and_repeat_and_a_newer_schema_is_refused(place):

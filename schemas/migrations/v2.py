@@ -1,0 +1,75 @@
+"""The second schema: what event logs and job histories tell of an attempt, and daemons' starts and stops."""
+
+from schemas.migrations import v1, v1_columns
+from schemas.migrations.ddl import (
+    MAYBE_INTEGER,
+    MAYBE_NUMBER,
+    MAYBE_TEXT,
+    MAYBE_TIME,
+    MAYBE_WORD,
+    TEXT,
+    TEXTS,
+    TIME,
+    WORD,
+    Column,
+    add_columns,
+    record_table,
+    view,
+)
+
+_NEW_IN_ATTEMPTS = [
+    Column("node", MAYBE_INTEGER, "The node of a parallel job"),
+    Column("site", MAYBE_WORD, "The slot's site, where job ads record it"),
+    Column("pilot", MAYBE_TEXT, "The pilot's name: the middle of slot1@glidein_41_999@wn7"),
+    Column("cpus", MAYBE_INTEGER, "CPUs that the slot had, or else that the job asked for"),
+    Column("gpus", MAYBE_INTEGER, "GPUs, likewise"),
+    Column("memory_mb", MAYBE_INTEGER, "Memory, likewise"),
+    Column("accounting_group", MAYBE_WORD, "The job's accounting group"),
+    Column("dag_job", MAYBE_TEXT, "The DAGMan job that submitted it, such as 7.0"),
+    Column("dag_node", MAYBE_TEXT, "Its node's name in that DAG"),
+    Column("container_image", MAYBE_TEXT, "The image that it runs in"),
+    Column("input_files", TEXTS, "Its first 32 inputs, as whole paths and URLs"),
+    Column("hold_reason", MAYBE_TEXT, "Why it was held, as condor_q shows it"),
+    Column("eviction_reason", MAYBE_TEXT, "Why it was evicted"),
+    Column("doubt", MAYBE_WORD, "What its sources cannot tell, and the file or setting that would"),
+    Column("queue_seconds", MAYBE_NUMBER, "Idle before this attempt, since it was submitted, released or last ran"),
+    Column("input_seconds", MAYBE_NUMBER, "How long its input transfer took"),
+    Column("input_bytes", MAYBE_INTEGER, "The size of its input"),
+    Column("input_queue_seconds", MAYBE_NUMBER, "Its input's wait in the transfer queue"),
+    Column("output_seconds", MAYBE_NUMBER, "How long its output transfer took"),
+    Column("output_bytes", MAYBE_INTEGER, "The size of its output"),
+    Column("output_queue_seconds", MAYBE_NUMBER, "Its output's wait in the transfer queue"),
+    Column("transferring_since", MAYBE_TIME, "Set while a transfer is queued or under way"),
+    Column("job_ended", MAYBE_TIME, "When the job's own process ended"),
+    Column("slot_freed", MAYBE_TIME, "When the starter was gone"),
+    Column("lost_contact", MAYBE_TIME, "When the disconnect began that it did not survive"),
+    Column("submit_version", MAYBE_WORD, "HTCondor's version on the submit host at that time"),
+    Column("execute_version", MAYBE_WORD, "HTCondor's version on the execute host at that time"),
+]
+_ATTEMPTS = [*v1_columns.ATTEMPTS, *_NEW_IN_ATTEMPTS]
+
+_LOG_LINES = [
+    column._replace(comment="The source, such as shadow, starter, events or epochs")
+    if column.name == "daemon"
+    else column
+    for column in v1_columns.LOG_LINES
+]
+
+_DAEMON_CHANGES = [
+    v1_columns.POOL,
+    Column("id", TEXT, "The same on every run over the same logs"),
+    Column("host", WORD, "The daemon's host"),
+    Column("daemon", WORD, "master, schedd, startd, or another that the master runs"),
+    Column("kind", WORD, "started, upgraded, reconfigured, draining, stopping, stopped or died"),
+    Column("time", TIME, "By the host's own clock"),
+    Column("condor_version", MAYBE_WORD, "The version that started"),
+    Column("previous_version", MAYBE_WORD, "The version before an upgrade"),
+]
+
+STATEMENTS = [
+    add_columns("stored_attempts", _NEW_IN_ATTEMPTS, 2),
+    record_table("stored_daemon_changes", _DAEMON_CHANGES, "pool, id"),
+    view("attempts", "Each activation of a job on a slot", _ATTEMPTS, v1.ATTEMPTS_IN_INCIDENTS),
+    view("log_lines", "Every log line, once", _LOG_LINES, "stored_lines FINAL WHERE NOT superseded"),
+    view("daemon_changes", "Daemons' starts, stops and upgrades", _DAEMON_CHANGES, "stored_daemon_changes FINAL"),
+]
