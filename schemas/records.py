@@ -131,6 +131,8 @@ class Incident(Record, kw_only=True):
     aliases: tuple[str, ...] = ()
     resolved: float | None = None
     resolution: str | None = None  # in words: whether the culprit has since succeeded or jobs stopped trying
+    fault_may_remain: bool = False  # resolved only because the failures stopped: nothing has succeeded since
+    last_ended: float | None = None  # when its last attempt ended: long after `last_failure` if a lease had to run out
     reopened: int = 0
     attempts: int = 0
     jobs: int = 0
@@ -195,6 +197,7 @@ class HostStatus(Record, kw_only=True):
     lag_bytes: int = 0
     clock_error: float | None = None  # the shipper's clock minus the broker's
     clock_offset: float | None = None  # this host's log times minus its submit hosts'
+    stamp_error: float | None = None  # the stamp of a line that was just appended, minus when that line arrived
 
 
 class DaemonChange(Record, kw_only=True):
@@ -221,6 +224,7 @@ class Delivery(Record, kw_only=True):
     url: str | None = None
     tries: int = 0
     error: str | None = None
+    reason: str | None = None  # why it has no ticket of its own, in words
 
 
 class LineBatch(Struct, kw_only=True):

@@ -90,7 +90,7 @@ class Assembler:
         self.counts.read += text.count("\n") + (not text.endswith("\n"))
         self.counts.not_utf8 += not_utf8
         zone = zone_of(chunk.timezone, chunk.utc_offset)
-        lines = None
+        lines, stamp_before = None, stream.clock.last
         if self._keep_lines:
             clock = StreamClock(stream.line_clock, zone, chunk.clock)
             lines = line_batch(chunk, text, clock, stream.daemon, stream.slot)
@@ -104,8 +104,8 @@ class Assembler:
         if stream.clock.contradicted:
             records.append(date_order_finding(stream))
             stream.clock.contradicted = None
+        records += self._hosts.after_chunk(stream, chunk, stamp_before, received)
         self._streams.put(key, stream)
-        records += self._hosts.after_chunk(stream, received)
         return Assembled(lines, records)
 
     def _skip(self, gap: Gap) -> list[Finding]:

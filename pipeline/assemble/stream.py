@@ -18,6 +18,7 @@ class Stream(Struct, kw_only=True, omit_defaults=True):
     line_clock: ClockState  # for stored lines: it sees every stamp, and must not sway the other
     positions: dict[str, int] = {}  # the next offset of each recent file, least recently read first
     heard: float | None = None
+    read_to_end: tuple[float, float] | None = None  # the file's time and last stamp when its end was last reached
     serial: int = 0
     next_sweep: float = 0.0
     unreadable: bool = False  # its headers have an unknown form, and a finding says so

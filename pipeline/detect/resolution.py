@@ -63,9 +63,11 @@ def with_state(entry: Entry, hosts: Hosts) -> Incident:
     vouching = [bool(host and host.read_until is not None and host.read_until >= due) for host in present]
     # Any submit host could be the one that still fails; of many execute hosts, some are always away.
     enough = all(vouching) or (not entry.submit_logs and 2 * sum(vouching) > len(vouching))
+    incident = replace(incident, last_ended=entry.ended)
     if not (witnesses and enough):
-        return replace(incident, state="open", resolved=None, resolution=None)
-    return replace(incident, state="resolved", resolved=due, resolution=_resolution(entry))
+        return replace(incident, state="open", resolved=None, resolution=None, fault_may_remain=False)
+    unproven = entry.recovered is None
+    return replace(incident, state="resolved", resolved=due, resolution=_resolution(entry), fault_may_remain=unproven)
 
 
 def _resolution(entry: Entry) -> str:

@@ -25,7 +25,7 @@ def attempt_json(attempt: Attempt) -> dict[str, Any]:
 
 
 def incident_json(incident: Incident) -> dict[str, Any]:
-    fields = _with_iso_times(incident, "first_failure", "last_failure", "opened", "resolved")
+    fields = _with_iso_times(incident, "first_failure", "last_failure", "opened", "resolved", "last_ended")
     fields["sample"] = incident.sample and attempt_json(incident.sample)
     return fields
 
