@@ -12,7 +12,7 @@ SourceName = Literal[
 class Source(NamedTuple):
     name: SourceName
     # Its files' names without a rotation suffix, in any letter case. A stream's name is one of these, and may go on
-    # after a dot (StarterLog.slot1) or a colon (JobLog:home/ann/jobs.log).
+    # after a dot (StarterLog.slot1) or a colon (UserLog:home/ann/jobs.log).
     files: tuple[str, ...]
     setting: str | None  # the HTCondor setting that holds its path; None for files that users name
     side: Literal["submit", "execute", "either"]
@@ -81,7 +81,7 @@ SOURCES: dict[SourceName, Source] = {
             "events.EventLog",
             ("hold_reason", "queue_seconds", "input_queue_seconds", "output_queue_seconds"),
         ),
-        Source("job_log", ("JobLog",), None, "submit", "events", _EVENT, "events.EventLog", ("hold_reason",)),
+        Source("job_log", ("UserLog",), None, "submit", "events", _EVENT, "events.EventLog", ("hold_reason",)),
         Source("history", ("history",), "HISTORY", "submit", "ads", r"^\*\*\* Offset = ", "histories.History"),
         Source(
             "transfers",
