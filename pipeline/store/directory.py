@@ -10,8 +10,9 @@ from weakref import WeakSet
 
 from pipeline.errors import UserError
 from pipeline.store import relay
-from pipeline.store.embedded import DATABASE, Embedded, Insert, Query, decode_rows, row_binary
+from pipeline.store.embedded import DATABASE, Embedded, Insert, Query, is_select
 from pipeline.store.engine import Params, Row, StoreUnavailable, Versioned, param_text
+from pipeline.store.native import read_blocks
 
 _PATIENCE_SECONDS = 60  # for an owner that is starting or closing
 
@@ -41,10 +42,15 @@ class DirectoryEngine:
     def execute(self, sql: str, params: Params, read_only: bool = False) -> Generator[Row, None, None]:
         request = Query(sql, {name: param_text(value) for name, value in params.items()}, read_only)
         with closing(self._answer(request)) as pieces:
-            yield from decode_rows(pieces)
+            rows = read_blocks(pieces)
+            names = next(rows, ())
+            if not names and read_only and is_select(sql):
+                names = tuple(column[0] for column in self.execute(f"DESCRIBE ({sql}\n)", params, True))[1:]
+            yield names
+            yield from rows
 
     def insert(self, table: str, records: Sequence[Versioned]) -> None:
-        list(self._answer(Insert(table, row_binary(records))))
+        list(self._answer(Insert(table, b"".join(b"%b\t%d\n" % row for row in records))))
 
     def create_database(self) -> None:
         """Opening the directory does."""

@@ -1,31 +1,21 @@
 """ClickHouse inside this process, through chDB. Requests and replies are bytes, so that they can also be relayed."""
 
 import re
-import struct
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+import tempfile
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from pipeline.store.engine import OWN_SETTINGS, QueryRefused, Row, StoreUnavailable, Versioned
+from pipeline.store.engine import OWN_SETTINGS, QueryRefused, StoreUnavailable
 
 DATABASE = "condorscope"
-_FORMAT = "JSONCompactEachRowWithNamesAndTypes"
-_SETTINGS = {
-    "max_bytes_before_external_sort": 1 << 28,
-    "session_timezone": "'UTC'",
-    "date_time_output_format": "'iso'",
-    "output_format_json_quote_64bit_integers": 0,
-    "output_format_json_quote_denormals": 1,
-    "output_format_json_validate_utf8": 1,
-    "output_format_json_named_tuples_as_objects": 0,
-}
+_SETTINGS = {"max_bytes_before_external_sort": 1 << 28, "session_timezone": "'UTC'"}
 # The word index is a third of an insert's cost. Merges build it, by when a store is large enough to need it.
 _WRITE_SETTINGS = {"exclude_materialize_skip_indexes_on_insert": "'by_word'"}
-_STREAMABLE = re.compile(r"[\s(]*(SELECT|WITH)\b", re.IGNORECASE)
+is_select = re.compile(r"[\s(]*(SELECT|WITH)\b", re.IGNORECASE).match
 
 
 class Query(msgspec.Struct, tag=True):
@@ -36,7 +26,7 @@ class Query(msgspec.Struct, tag=True):
 
 class Insert(msgspec.Struct, tag=True):
     table: str
-    rows: bytes  # in RowBinary
+    rows: bytes  # a line for each: the record, a tab, and its version
 
 
 class Embedded:
@@ -52,22 +42,15 @@ class Embedded:
             raise StoreUnavailable(f"cannot open the store in {path.parent}: {_refusal(error)}") from None
 
     def answer(self, request: Query | Insert) -> Generator[bytes, None, None]:
-        """A query's rows in pieces, each under its own two header lines."""
+        """Carries out a request, and yields a query's rows in Native format."""
         with self._connection(isinstance(request, Query) and request.read_only) as connection:
             if isinstance(request, Insert):
-                with connection.send_insert(f"INSERT INTO {request.table} (record, version)", "RowBinary") as stream:
-                    stream.append(request.rows)
-                    stream.finish()
-            elif _STREAMABLE.match(request.sql):
-                empty = True
-                with connection.send_query(request.sql, _FORMAT, params=request.params) as pieces:
-                    for piece in pieces:
-                        empty = False
-                        yield piece.bytes()
-                if empty and request.read_only:  # a stream without rows has no header either
-                    yield connection.query(f"SELECT * FROM ({request.sql}\n) LIMIT 0", _FORMAT, request.params).bytes()
+                _insert(connection, request)
+            elif is_select(request.sql):
+                with connection.send_query(request.sql, "Native", params=request.params) as pieces:
+                    yield from (piece.bytes() for piece in pieces)
             else:
-                yield connection.query(request.sql, _FORMAT, request.params).bytes()
+                yield connection.query(request.sql, "Native", request.params).bytes()
 
     def cancel_queries(self) -> None:
         self._anchor.query("KILL QUERY WHERE query_kind = 'Select' ASYNC")
@@ -93,6 +76,19 @@ class Embedded:
             self._idle[read_only].append(connection)
 
 
+def _insert(connection: Any, request: Insert) -> None:
+    """Goes through a file: chDB's `send_insert` reports success when the write fails at its end."""
+    try:
+        with tempfile.NamedTemporaryFile(prefix="condorscope-") as file:
+            file.write(request.rows)
+            file.flush()
+            rows = "file({path:String}, TabSeparatedRaw, 'record String, version UInt64')"
+            insert = f"INSERT INTO {request.table} (record, version) SELECT * FROM {rows}"
+            connection.query(insert, params={"path": file.name})
+    except OSError as error:
+        raise QueryRefused(0, f"{error.strerror} in {tempfile.gettempdir()}") from None
+
+
 def _connect(path: Path) -> Any:
     from chdb.state.sqlitelike import connect  # half a second, which a process that only relays never pays
 
@@ -102,58 +98,3 @@ def _connect(path: Path) -> Any:
 def _refusal(error: Exception) -> QueryRefused:
     code = re.search(r"Code: (\d+)", str(error))
     return QueryRefused(int(code[1]) if code else 0, str(error))
-
-
-def row_binary(records: Sequence[Versioned]) -> bytes:
-    pieces: list[bytes] = []
-    for record, version in records:
-        size = len(record)  # as a varint, padded to five bytes
-        length = size & 127 | 128, size >> 7 & 127 | 128, size >> 14 & 127 | 128, size >> 21 & 127 | 128, size >> 28
-        pieces += (bytes(length), record, struct.pack("<Q", version))
-    return b"".join(pieces)
-
-
-def decode_rows(pieces: Iterable[bytes]) -> Generator[Row, None, None]:
-    """The column names, then the rows, with the Python types that the server's driver gives."""
-    names = None
-    for piece in filter(None, pieces):
-        header, kinds, *rows = msgspec.json.Decoder().decode_lines(piece)
-        if names is None:
-            yield (names := tuple(header))
-        readers = [(index, reader) for index, kind in enumerate(kinds) if (reader := _reader(kind))]
-        for row in rows:
-            for index, reader in readers:
-                if row[index] is not None:
-                    row[index] = reader(row[index])
-            yield tuple(row)
-    if names is None:
-        yield ()
-
-
-def _reader(kind: str) -> Callable[[Any], Any] | None:
-    """What turns a JSON value of this ClickHouse type into Python's, if anything is needed."""
-    name, _, inner = kind.strip().removesuffix(")").partition("(")
-    name = name.rpartition(" ")[2]  # a tuple's element may be named
-    if name in ("Nullable", "LowCardinality"):
-        return _reader(inner)
-    if name == "Array" and (item := _reader(inner)):
-        return lambda values: [_read(item, value) for value in values]
-    if name == "Tuple":
-        items = [_reader(element) for element in _elements(inner)]
-        return lambda values: tuple(map(_read, items, values))
-    if name.startswith("Date"):
-        return datetime.fromisoformat if name.startswith("DateTime") else date.fromisoformat
-    return float if name.startswith("Float") else None
-
-
-def _read(reader: Callable[[Any], Any] | None, value: object) -> object:
-    return reader(value) if reader and value is not None else value
-
-
-def _elements(types: str) -> Iterator[str]:
-    depth = start = 0
-    for index, character in enumerate(types + ","):
-        depth += (character == "(") - (character == ")")
-        if character == "," and depth == 0:
-            yield types[start:index]
-            start = index + 1

@@ -18,7 +18,7 @@ import msgspec
 from pipeline.store.embedded import Embedded, Insert, Query
 from pipeline.store.engine import QueryRefused
 
-_SOCKET = "relay-1.sock"  # the number is the protocol's version
+_SOCKET = "relay-2.sock"  # the number is the protocol's version
 _ROWS, _REFUSED, _DONE = b"R", b"E", b"D"
 _FINISH_SECONDS = 10  # for requests under way when the owner closes
 

@@ -6,15 +6,14 @@ import re
 import ssl
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
 from clickhouse_driver import Client, errors
 
 from pipeline.errors import UserError
 from pipeline.settings.clickhouse import ClickHouseSettings
 from pipeline.store.engine import OWN_SETTINGS, Params, QueryRefused, Row, StoreUnavailable, Versioned
+from pipeline.store.native import unknown_type, with_zones
 
 _BAD_LOGIN = (192, 193, 194, 516)
 _HUNG_UP = re.compile("EOF|reset by peer|wrong version number")
@@ -52,10 +51,7 @@ class ServerEngine:
             rows = client.execute_iter(sql, dict(params), with_column_types=True, settings=settings)
             header: list[tuple[str, str]] = next(rows, [])
             yield tuple(name for name, _ in header)
-            if any("DateTime" in kind and "'" not in kind for _, kind in header):
-                zone = ZoneInfo(client.connection.server_info.get_timezone())
-                rows = (tuple(_with_zone(value, zone) for value in row) for row in rows)
-            yield from rows
+            yield from with_zones(rows, header, client.connection.server_info.get_timezone())
 
     def insert(self, table: str, records: Sequence[Versioned]) -> None:
         with self._client() as client:
@@ -102,7 +98,7 @@ class ServerEngine:
                 ) from None
             raise QueryRefused(error.code, error.message) from None
         except errors.UnknownTypeError as error:
-            raise QueryRefused(error.code, f"{error.message}: wrap that column in toString()") from None
+            raise unknown_type(error) from None
         except (errors.UnexpectedPacketFromServerError, errors.UnknownPacketFromServerError):
             raise StoreUnavailable(
                 f"{self.name} does not speak the native protocol: check clickhouse.port and clickhouse.tls"
@@ -111,12 +107,6 @@ class ServerEngine:
             reason = getattr(error, "message", None) or str(error) or "no answer in time"
             hint = "; if it is up, check clickhouse.port and clickhouse.tls" if _HUNG_UP.search(reason) else ""
             raise StoreUnavailable(f"cannot reach {self.name}: {reason}{hint}") from None
-
-
-def _with_zone(value: object, zone: ZoneInfo) -> object:
-    if isinstance(value, datetime) and value.tzinfo is None:
-        return value.replace(tzinfo=zone).astimezone(UTC)
-    return value
 
 
 def _password(settings: ClickHouseSettings) -> str:
