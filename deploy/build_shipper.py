@@ -4,10 +4,10 @@ import importlib.metadata
 import sys
 import zipfile
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 
 _ROOT = Path(__file__).resolve().parent.parent
-_OUR_SCHEMAS = ("__init__.py", "raw.py", "wire.py")
+_OUR_SCHEMAS = ("__init__.py", "raw.py", "sources.py", "wire.py")
 # The producer needs none of these. They would double the start-up time, and the consumer cannot load from a zip on 3.9.
 _UNUSED = ("kafka/admin/", "kafka/benchmarks/", "kafka/cli/", "kafka/consumer/", "kafka/coordinator/")
 _KAFKA_INIT = (
@@ -22,17 +22,21 @@ import shippers.__main__
 """
 
 
+def _is_needed(file: PurePath) -> bool:
+    is_zone = file.parts[0] == "tzdata" and not file.suffix  # Windows has no zone database of its own
+    return is_zone or (file.suffix in (".py", ".json") and not file.as_posix().startswith(_UNUSED))
+
+
 def _library(name: str, package: str) -> Iterator[tuple[str, bytes]]:
     try:
         files = importlib.metadata.files(name) or []
     except importlib.metadata.PackageNotFoundError:
         sys.exit(f"the build needs {name}: run `make shipper`, or `pip install {name}`")
     for file in files:
-        path = file.as_posix()
         if file.name.startswith(("LICENSE", "NOTICE")):
             yield f"licenses/{name}/{file.name}", file.read_binary()
-        elif file.parts[0] == package and file.suffix in (".py", ".json") and not path.startswith(_UNUSED):
-            yield path, file.read_binary()
+        elif file.parts[0] == package and _is_needed(file):
+            yield file.as_posix(), file.read_binary()
 
 
 def build(output: Path) -> None:
@@ -41,6 +45,8 @@ def build(output: Path) -> None:
         **{path.relative_to(_ROOT).as_posix(): path.read_bytes() for path in ours},
         **dict(_library("kafka-python", "kafka")),
         **dict(_library("tomli", "tomli")),
+        **dict(_library("tzdata", "tzdata")),
+        **dict(_library("tzlocal", "tzlocal")),
         "kafka/__init__.py": _KAFKA_INIT,
         "__main__.py": _MAIN,
     }

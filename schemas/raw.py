@@ -7,6 +7,7 @@ from typing import NamedTuple, Union
 # Bytes, with the line end. Of a longer line the beginning is kept, and the rest is a gap.
 MAX_LINE = 256 << 10
 OVERLONG = f"the rest of a line longer than {MAX_LINE >> 10} KiB"
+WITHHELD = "the rest of an attribute that is not on the list"  # no loss
 
 
 class Chunk(NamedTuple):
@@ -21,6 +22,7 @@ class Chunk(NamedTuple):
     clock: float  # the host's clock, not before these lines were written; supplies a missing year
     utc_offset: int = 0  # seconds east of UTC at `clock`
     timezone: str | None = None  # IANA name; outranks `utc_offset`
+    code_page: int | None = None  # of a Windows host, for lines that are not UTF-8
 
 
 class Gap(NamedTuple):

@@ -79,10 +79,10 @@ def checked(record: RawRecord) -> RawRecord:
 
 def _is_valid(name: str, value: Any) -> bool:
     if value is None:
-        return name in ("offset", "end", "timezone")
+        return name in ("offset", "end", "timezone", "code_page")
     if name == "data":
         return len(value) <= MAX_DATA_BYTES
-    if name in ("offset", "start", "end", "lag_bytes"):
+    if name in ("offset", "start", "end", "lag_bytes", "code_page"):
         return type(value) is int and 0 <= value < 2**62
     if name == "utc_offset":
         return type(value) is int and abs(value) < 86400

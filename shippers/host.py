@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 import socket
 import subprocess
 import sys
-import time
 from contextlib import suppress
-from datetime import datetime
 from zoneinfo import ZoneInfo
+
+import tzlocal
 
 from shippers.errors import ShipError
 from shippers.files import digest
@@ -56,25 +55,25 @@ def state_directory(log_dir: str) -> str:
 
 
 def local_timezone() -> str | None:
-    """The IANA name, if one is found that agrees with the system's own idea of the time. Windows has none."""
-    names = [os.environ.get("TZ", "").lstrip(":"), os.path.realpath("/etc/localtime")]
-    with suppress(OSError, ValueError), open("/etc/timezone", encoding="ascii") as file:
-        names.append(file.readline().strip())
-    now = time.time()
-    moments = [now - months * 30 * 86400 for months in (0, 3, 6, 9)]
-    for name in (re.sub(r".*/zoneinfo[^/]*/(?:posix/)?", "", name) for name in names):
-        with suppress(OSError, ValueError, KeyError):
-            offsets = [datetime.fromtimestamp(moment, ZoneInfo(name)).utcoffset() for moment in moments]
-            if offsets == [datetime.fromtimestamp(moment).astimezone().utcoffset() for moment in moments]:
-                return name
+    """The IANA name, if the system's zone has one that agrees with its clock."""
+    try:
+        zone = tzlocal.reload_localzone()
+        tzlocal.assert_tz_offset(zone)
+        return ZoneInfo(str(zone)).key
+    except (OSError, ValueError, LookupError):
+        return None
+
+
+def code_page() -> int | None:
+    """On Windows, the code page in which HTCondor writes what is not ASCII."""
+    if sys.platform == "win32":
+        import ctypes
+
+        return int(ctypes.windll.kernel32.GetACP())
     return None
 
 
 def check_timezone(name: str) -> None:
-    try:
-        ZoneInfo("UTC")
-    except KeyError:
-        return  # no zone database here, as on Windows; the workers have one
     try:
         ZoneInfo(name)
     except (OSError, ValueError, KeyError):

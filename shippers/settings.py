@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import json
 import logging
 import re
 import sys
@@ -90,8 +91,7 @@ def _from_file(path: str) -> dict[str, Any]:
     try:
         with open(path, "rb") as file:
             data = file.read()
-        encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-        document = tomllib.loads(data.decode(encoding))
+        document = tomllib.loads(data.decode(json.detect_encoding(data)))
     except OSError as error:
         raise ShipError(f"cannot read {path}: {error.strerror}") from None
     except ValueError as error:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from schemas.raw import MAX_LINE, OVERLONG, Chunk, Gap
 from shippers.files import Listed, Moved, OpenLog, digest, list_logs
+from shippers.host import code_page
 from shippers.mask import mask
 from shippers.rotation import Followed, Position, follow
 
@@ -203,9 +204,9 @@ class Tailer:
         data = mask(data[:-1] + b"\n" if overlong else data[: end - start])
         # The file's time, not the present: it gives last year's logs last year's date and UTC offset.
         clock = modified or self._clock()
-        utc_offset = time.localtime(clock).tm_gmtoff
+        zone = time.localtime(clock).tm_gmtoff, self.timezone
         records: list[Chunk | Gap] = [
-            Chunk(self.pool, self.host, name, position.file_id, start, data, clock, utc_offset, self.timezone)
+            Chunk(self.pool, self.host, name, position.file_id, start, data, clock, *zone, code_page())
         ]
         if overlong:
             records.append(Gap(self.pool, self.host, name, position.file_id, start + len(data), end, clock, OVERLONG))

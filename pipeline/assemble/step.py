@@ -86,7 +86,7 @@ class Assembler:
         stream.advance(chunk.file_id, offset + repeated + len(chunk.data))
         stream.heard = received
 
-        text, not_utf8 = decode_lines(chunk.data)
+        text, not_utf8 = decode_lines(chunk.data, chunk.code_page)
         self.counts.read += text.count("\n") + (not text.endswith("\n"))
         self.counts.not_utf8 += not_utf8
         zone = zone_of(chunk.timezone, chunk.utc_offset)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pipeline.cli.options import add_config, settings_from
 from pipeline.errors import UserError
-from pipeline.read.encoding import wide_encoding
+from pipeline.parse.decode import decode_text
 from pipeline.store.formats import FORMATS
 from pipeline.store.open import open_store
 
@@ -34,10 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    sql = args.query
-    if sql == "-":
-        data = sys.stdin.buffer.read()
-        sql = data.decode(wide_encoding(data) or "utf-8-sig", "replace")
+    sql = decode_text(sys.stdin.buffer.read()) if args.query == "-" else args.query
     params = {}
     for param in args.param:
         name, equals, params[name] = param.partition("=")

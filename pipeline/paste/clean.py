@@ -3,7 +3,8 @@
 import binascii
 import re
 
-from pipeline.read.encoding import undo_display, wide_encoding
+from pipeline.parse.decode import decode_text
+from pipeline.read.display import undo_display
 
 _MIME_HEADER = re.compile(rb"(?im)^(?:MIME-Version|Content-Transfer-Encoding): ")
 _QUOTED_PRINTABLE = re.compile(rb"(?m) =3D |=3D\d|=20$|=C2=A0|^.{74,75}(?<![ =])=$")
@@ -24,27 +25,17 @@ _PLAIN = {
 
 
 def plain_text(data: bytes) -> str:
-    if encoding := wide_encoding(data[:4096]):
-        data = data.decode(encoding, "replace").encode()
-    data = undo_display(data.replace(b"\r\n", b"\n"))
+    data = undo_display(decode_text(data).replace("\r\n", "\n").encode())
     headers = data.partition(b"\n\n")[0]
     if re.match(rb"From |[\w-]+: ", headers) and _MIME_HEADER.search(headers):
         text = _mail_body(data)
     else:
-        text = _decode(binascii.a2b_qp(data) if _QUOTED_PRINTABLE.search(data) else data)
+        text = decode_text(binascii.a2b_qp(data) if _QUOTED_PRINTABLE.search(data) else data)
     if _HTML_BREAK.search(text) or "<pre" in text:
         text = _HTML_TAG.sub("", _HTML_BREAK.sub("\n", text))
     text = _ENTITY.sub(lambda found: _ENTITIES[found[0]], text.replace("\r\n", "\n"))
     # Some list archives show a non-breaking space as a capital A with a circumflex.
     return _ADDED_LINK.sub("", text).replace("\xc2\xa0", " ").translate(_PLAIN)
-
-
-def _decode(data: bytes) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        text = data.decode(errors="surrogateescape")
-        return re.sub("[\udc80-\udcff]", lambda byte: bytes([ord(byte[0]) & 0xFF]).decode("cp1252", "replace"), text)
 
 
 def _mail_body(data: bytes) -> str:
@@ -54,11 +45,11 @@ def _mail_body(data: bytes) -> str:
     try:
         parts = [part for part in email.message_from_bytes(data).walk() if not part.is_multipart()]
     except RecursionError:
-        return _decode(data)
+        return decode_text(data)
     has_plain = any(part.get_content_type() == "text/plain" and not part.get_filename() for part in parts)
     texts = []
     for part in parts:
         body = part.get_payload(decode=True)
         if isinstance(body, bytes) and b"\0" not in body and not (has_plain and part.get_content_subtype() == "html"):
-            texts.append(f"==> {part.get_filename()} <==\n" * bool(part.get_filename()) + _decode(body))
+            texts.append(f"==> {part.get_filename()} <==\n" * bool(part.get_filename()) + decode_text(body))
     return "\n\n".join(texts)

@@ -18,7 +18,7 @@ from pipeline.read.dates import Calendar
 from pipeline.read.files import DATED_LINE, LogFile
 from pipeline.read.hosts import name_from_logs
 from pipeline.read.limits import MAX_PASTE, MIB
-from pipeline.read.readers import Shelf, read_fully
+from pipeline.read.readers import Scratch
 from pipeline.read.sniff import LOG_NAMES, stream_for
 from pipeline.read.sources import Source
 from pipeline.read.stamps import ending
@@ -75,8 +75,8 @@ def _unpacked(texts: Sequence[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]
     left = MAX_PASTE
     for name, data in texts:
         given = Source(name, name, "", (), True, 0, len(data), partial(io.BytesIO, data))
-        for source, _ in Unpacker(Shelf(), refuse).unpack(given) if len(data) <= left else [(given, b"")]:
-            text = read_fully(source.open(), left + 1)
+        for source, _ in Unpacker(Scratch(), refuse).unpack(given) if len(data) <= left else [(given, b"")]:
+            text = source.open().read(left + 1)
             if (left := left - len(text)) < 0:
                 raise UserError(
                     f"a paste may have {MAX_PASTE // MIB} MiB at most; give whole logs to `condorscope analyze`"

@@ -1,11 +1,12 @@
 """Cuts one file into runs of whole lines, none of which spans much time."""
 
+import os
+
 from stringzilla import contains
 
 from pipeline.read.dates import Calendar
-from pipeline.read.encoding import undo_display
+from pipeline.read.display import undo_display
 from pipeline.read.files import DATED_LINE, LogFile
-from pipeline.read.readers import FileReader, read_fully
 from pipeline.read.stamps import following, last_reading
 from schemas.raw import MAX_LINE
 from shippers.mask import mask
@@ -15,17 +16,16 @@ _SMALLEST_READ = 8192
 
 
 class Cutter:
-    """Between runs it holds no text of a plain file, and less than `size` bytes of any other."""
+    """Between runs it holds no text."""
 
-    def __init__(self, file: LogFile, size: int, calendar: Calendar) -> None:
+    def __init__(self, file: LogFile, calendar: Calendar) -> None:
         self.time = file.begins  # of the next run's first line
         self.finished = False
         self._reader = file.open()
-        self._largest = self._size = size
+        self._size = MAX_LINE
         self._file = file
         self._calendar = calendar
         self._day_first = file.day_first
-        self._rest = b""
         self._offset = 0
         self._left = file.stop
         self._cut_at = b""  # the last byte read of an overlong line, until its rest is skipped
@@ -63,33 +63,31 @@ class Cutter:
         if last > self.time + SPAN:
             end, last, following_time = self._first_line_after(text, self.time + SPAN, last)
             if end < len(text):
-                self._rest, text = text[end:] + self._rest, text[:end]
-                self.finished = False
+                text = self._put_back(text, end)
         self.time = following_time
-        if isinstance(self._reader, FileReader):
-            self._reader.position -= len(self._rest)
-            self._rest = b""
-        self._size = min(max(2 * len(text), _SMALLEST_READ), self._largest)
+        self._size = min(max(2 * len(text), _SMALLEST_READ), MAX_LINE)
         return text, last
 
     def _whole_lines(self) -> bytes:
         """At most MAX_LINE bytes, so that an overlong line shows without a search for it."""
-        text, self._rest = self._rest, b""
-        if len(text) < self._size or b"\n" not in text:
-            text += read_fully(self._reader, min(self._size, MAX_LINE - len(text)))
+        text = self._reader.read(self._size)
         while (end := text.rfind(b"\n") + 1) == 0:
             if len(text) == MAX_LINE:
                 self._cut_at = text[-1:]
                 return text[:-1] + b"\n"
-            more = read_fully(self._reader, min(len(text) + 1, MAX_LINE - len(text)))
+            more = self._reader.read(min(len(text) + 1, MAX_LINE - len(text)))
             if not more:
                 self.finished = True
                 return text
             text += more
-        if isinstance(self._reader, FileReader) and self._reader.position == self._reader.end:
+        if self._reader.tell() == self._file.source.size:
             self.finished = True
             return text
-        self._rest = text[end:]
+        return self._put_back(text, end)
+
+    def _put_back(self, text: bytes, end: int) -> bytes:
+        self._reader.seek(end - len(text), os.SEEK_CUR)
+        self.finished = False
         return text[:end]
 
     def skip_line(self) -> tuple[int, int]:
@@ -97,7 +95,8 @@ class Cutter:
         skipped, line_end = 0, b""
         last_byte, self._cut_at = self._cut_at, b""
         while not line_end and (text := self._reader.read(MAX_LINE)):
-            part, line_end, self._rest = text.partition(b"\n")
+            part, line_end, rest = text.partition(b"\n")
+            self._reader.seek(-len(rest), os.SEEK_CUR)
             skipped += len(part) + len(line_end)
             last_byte = part[-1:] or last_byte
         skipped -= last_byte + line_end == b"\r\n"  # offsets count LF line ends

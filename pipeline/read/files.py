@@ -1,14 +1,17 @@
 """Works out from a file's first lines whether it is a daemon log, whose, and where its text begins."""
 
-import codecs
+import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import IO
 
+from pipeline.parse.decode import encoding_of
 from pipeline.parse.header import STAMP
-from pipeline.read.encoding import CarriageReturns, Transcoder, undo_display, wide_encoding
+from pipeline.read.display import undo_display
 from pipeline.read.limits import MAX_TITLE, Unreadable
-from pipeline.read.readers import BLOCK, Reader, read_fully, skip
+from pipeline.read.readers import BLOCK, Scratch
 from pipeline.read.sniff import (
     LOG_NAMES,
     daemon_named,
@@ -23,6 +26,7 @@ from schemas.records import Daemon
 
 DATED_LINE = re.compile(rb"(?m)^(?:" + STAMP.encode() + b")")
 _FIRST_LINE = 400
+_WRITTEN_BY_HTCONDOR = ("utf-8", "cp1252")  # these stay bytes, so that offsets are the shipper's
 
 
 class OtherLog(Unreadable):
@@ -36,8 +40,6 @@ class EmptyLog(Unreadable):
 @dataclass(slots=True, eq=False)
 class LogFile:
     source: Source
-    encoding: str | None = None
-    bare_returns: bool = False
     title_bytes: int = 0
     title_lines: int = 0
     first_line: bytes = b""
@@ -51,16 +53,14 @@ class LogFile:
     day_first: bool = False
     stop: int | None = None  # from this offset on, another file has the same text
 
-    def open(self) -> Reader:
+    def open(self) -> IO[bytes]:
         reader = self.source.open()
-        if self.encoding:
-            reader = Transcoder(reader, self.encoding)
-        skip(reader, self.title_bytes)
-        return CarriageReturns(reader) if self.bare_returns else reader
+        reader.seek(self.title_bytes)
+        return reader
 
     def head(self, size: int) -> bytes:
         try:
-            return read_fully(self.open(), size)
+            return self.open().read(size)
         except Unreadable:
             return b""  # reported when the file's turn comes
 
@@ -76,12 +76,16 @@ class LogFile:
             return
 
 
-def probe(source: Source, head: bytes) -> LogFile:
+def probe(source: Source, head: bytes, scratch: Scratch) -> LogFile:
     """`head` is the first bytes of `source`."""
     if not source.given and is_other_condor_file(source.name):  # XferStatsLog has lines like a shadow's
         raise OtherLog("is another of HTCondor's files")
-    file = LogFile(source, wide_encoding(head))
-    text = undo_display(file.head(len(head)) if file.encoding else head)
+    encoding = encoding_of(head)
+    if encoding not in _WRITTEN_BY_HTCONDOR or (b"\r" in head and b"\n" not in head):
+        source = _as_utf8(source, encoding, scratch)
+        head = source.open().read(len(head))
+    file = LogFile(source)
+    text = undo_display(head)
     if not (stamp := DATED_LINE.match(text)) or b"\n" not in text:
         stamp = _find_first_line(file)
         text = stamp.string[stamp.start() :]
@@ -107,20 +111,22 @@ def probe(source: Source, head: bytes) -> LogFile:
     return file
 
 
+def _as_utf8(source: Source, encoding: str, scratch: Scratch) -> Source:
+    """A copy in UTF-8, with LF line ends."""
+    text = io.TextIOWrapper(source.open(), encoding, "backslashreplace")
+    size, opener = scratch.keep(block.encode() for block in iter(partial(text.read, BLOCK), ""))
+    return replace(source, size=size, open=opener)
+
+
 def _find_first_line(file: LogFile) -> re.Match[bytes]:
-    """Passes over a byte-order mark, a title and blank lines."""
+    """Passes over a title and blank lines."""
     text = file.head(MAX_TITLE)
-    if not text.strip(codecs.BOM_UTF8 + b" \t\r\n"):
+    if not text.strip():
         raise EmptyLog("is empty")
-    if b"\n" not in text and b"\r" in text:
-        file.bare_returns, text = True, text.replace(b"\r", b"\n")
-    if text.startswith(codecs.BOM_UTF8):
-        text = b"\n\n\n" + text[3:]
-        file.title_lines = -3
     found = DATED_LINE.search(text)
     if not found:
         binary = b"\0" in text[:1024]
         raise Unreadable(f"is no HTCondor daemon log: {'it is not text' if binary else 'no line begins with a time'}")
     file.title_bytes = found.start()
-    file.title_lines += text.count(b"\n", 0, found.start())
+    file.title_lines = text.count(b"\n", 0, found.start())
     return found

@@ -3,12 +3,9 @@
 MIB = 1 << 20
 
 MAX_TITLE = 256 * 1024  # text above a log's first dated line; also how far a log is searched for its daemon and host
-MAX_EXPANSION = 500  # unpacked bytes per byte read, once FREE_EXPANSION is used up
+MAX_EXPANSION = 500  # what one file may unpack to, as a multiple of its size, if that is more than FREE_EXPANSION
 FREE_EXPANSION = 32 * MIB
 MAX_NESTING = 4  # layers of packing; a .tar.gz of .gz files has three
-MAX_MEMBERS = 1_000_000
-MAX_HELD = 512 * MIB  # compressed copies of what cannot be read twice
-MAX_XZ_MEMORY = 256 * MIB
 MAX_PASTE = 2 * MIB
 
 
@@ -16,5 +13,5 @@ class Unreadable(Exception):
     """Why one file is left out or cut short. The other files are still read."""
 
 
-class OverLimit(Unreadable):
+class OverLimit(Exception):
     """Ends the whole archive, not just one member."""

@@ -11,17 +11,14 @@ from pipeline.read.cutter import Cutter
 from pipeline.read.dates import Calendar
 from pipeline.read.files import EmptyLog, LogFile, OtherLog, probe
 from pipeline.read.hosts import assign_hosts
-from pipeline.read.limits import MIB, Unreadable
-from pipeline.read.readers import BLOCK, Shelf
+from pipeline.read.limits import Unreadable
+from pipeline.read.readers import Scratch
 from pipeline.read.sniff import is_other_condor_file
 from pipeline.read.sources import find_sources
 from pipeline.read.streams import arrange
 from pipeline.settings.root import Settings
 from pipeline.text import counted
 from schemas.raw import OVERLONG, Chunk, Gap
-
-_READ_AHEAD = 128 * MIB  # shared by the streams that cannot put text back
-_SMALLEST_BLOCK = 8192
 
 
 class LogSet:
@@ -46,9 +43,8 @@ class LogSet:
     def chunks(self) -> Iterator[Chunk | Gap]:
         """Masked, with LF line ends. A stream's chunks come in order, and its rotated files oldest first."""
         self.bytes_read = 0
-        size = min(max(_READ_AHEAD // len(self._streams), _SMALLEST_BLOCK), BLOCK)
         queue = [
-            (files[0].begins, number, self._read_stream(stream, files, size))
+            (files[0].begins, number, self._read_stream(stream, files))
             for number, ((_, stream), files) in enumerate(sorted(self._streams.items()))
         ]
         heapq.heapify(queue)
@@ -62,7 +58,7 @@ class LogSet:
             if chunk and (isinstance(chunk, Gap) or chunk.data):
                 yield chunk
 
-    def _read_stream(self, stream: str, files: list[LogFile], size: int) -> Iterator[tuple[Chunk | Gap | None, float]]:
+    def _read_stream(self, stream: str, files: list[LogFile]) -> Iterator[tuple[Chunk | Gap | None, float]]:
         """Each chunk with the time of the next, so that no stream reads before its turn."""
         zone = self._calendar.utc_offset, self._calendar.zone_name
         for file in files:
@@ -71,7 +67,7 @@ class LogSet:
             complain = partial(self._complain, file.source.label)
             uncounted = file.source.size
             try:
-                cutter = Cutter(file, size, self._calendar)
+                cutter = Cutter(file, self._calendar)
                 while not cutter.finished:
                     # Handed over through a list, so that a waiting stream keeps no reference to its last chunk.
                     ready = [Chunk(self._pool, file.host, stream, file.file_id, *cutter.cut(), *zone)]
@@ -88,14 +84,14 @@ class LogSet:
             self.bytes_read += uncounted
 
     def _find(self, paths: list[str]) -> Iterator[LogFile]:
-        shelf = Shelf()
-        unpacker = Unpacker(shelf, self._complain)
-        for found in find_sources(paths, shelf, self._complain):
+        scratch = Scratch()
+        unpacker = Unpacker(scratch, self._complain)
+        for found in find_sources(paths, scratch, self._complain):
             if not found.given and is_other_condor_file(found.name):
                 continue  # unopened, as some are not for everyone to read
             for source, head in unpacker.unpack(found):
                 try:
-                    yield probe(source, head)
+                    yield probe(source, head, scratch)
                 except Unreadable as error:
                     if source.given or not isinstance(error, OtherLog | EmptyLog):
                         self._complain(source.label, error)

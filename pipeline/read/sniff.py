@@ -22,7 +22,7 @@ _SHADOW_LINE = re.compile(rf"\n(?:{STAMP}){TAGS}{SHADOW_PREFIX}")
 _NEW_FILE = re.compile(r"Now in new log file [^\n]{0,300}?([\w.]{1,80})\r?\n")
 _SLOT_IN_NAME = re.compile(rf"(?i)(?<![a-z]){USUAL_SLOT.pattern}")
 _SLOT_IN_TEXT = re.compile(r"ommand socket at <[^>\n]{0,600}?sock=([a-z][\w-]{0,40}\d)_\d+_[0-9a-f]{4}_\d+[&>]")
-_SAVED_AS = re.compile(r"(?i)(?:\.(?:txt|log|gz|bz2|xz))+$")
+_SAVED_AS = re.compile(r"(?i)(?:\.(?:txt|log|gz|bz2|xz|zst))+$")
 _HINT_IN_NAME = re.compile(r"(?i)shadow|starter|sched|startd|start_?log")
 _OTHER_FILE = re.compile(
     r"(?:(?:Master|Collector|Negotiator|Match|Proc|SharedPort|XferStats|Gridmanager|Credd?|Kbd|Tool|Event|Audit"

@@ -5,11 +5,12 @@ import stat
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
 from pipeline.read.limits import Unreadable
-from pipeline.read.readers import FileReader, Reader, Shelf
+from pipeline.read.readers import BLOCK, DiskFile, Opener, Scratch
 
 Complain = Callable[[str, object], None]  # takes a file's label and what is wrong with it
 
@@ -24,11 +25,11 @@ class Source:
     folders: tuple[str, ...]  # from `home` down to the file
     given: bool  # named on the command line, not found in a directory
     modified: float
-    size: int  # its share of the bytes on disk
-    open: Callable[[], Reader]
+    size: int
+    open: Opener
 
 
-def find_sources(paths: Iterable[str], shelf: Shelf, complain: Complain) -> Iterator[Source]:
+def find_sources(paths: Iterable[str], scratch: Scratch, complain: Complain) -> Iterator[Source]:
     """Each file once, however many paths or links lead to it."""
     seen: set[tuple[int, int]] = set()
     files = []
@@ -36,7 +37,7 @@ def find_sources(paths: Iterable[str], shelf: Shelf, complain: Complain) -> Iter
         try:
             status = None if path == "-" else os.stat(path)
             if status is None or not (stat.S_ISDIR(status.st_mode) or stat.S_ISREG(status.st_mode)):
-                yield _piped(path, shelf)
+                yield _piped(path, scratch)
             elif stat.S_ISREG(status.st_mode):
                 files.append((path, status))
             elif _is_new(status, seen):
@@ -80,12 +81,11 @@ def _walk(
 
 
 def _on_disk(path: str, status: os.stat_result, home: str, folders: tuple[str, ...], given: bool) -> Source:
-    opener = partial(FileReader, path, status.st_ino, 0, status.st_size)
+    opener = DiskFile(path, status).open
     return Source(path, path.rpartition(os.sep)[2], home, folders, given, status.st_mtime, status.st_size, opener)
 
 
-def _piped(path: str, shelf: Shelf) -> Source:
-    if path == "-":
-        return Source("standard input", "", "", (), True, time.time(), 0, shelf.hold(sys.stdin.buffer))
-    with open(path, "rb") as pipe:
-        return Source(path, "", "", (), True, time.time(), 0, shelf.hold(pipe))
+def _piped(path: str, scratch: Scratch) -> Source:
+    with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as pipe:
+        size, opener = scratch.keep(iter(partial(pipe.read, BLOCK), b""))
+    return Source("standard input" if path == "-" else path, "", "", (), True, time.time(), size, opener)

@@ -10,7 +10,7 @@ from pipeline.read.files import LogFile
 from pipeline.read.stamps import ending
 from schemas.records import derive_id
 
-_ROTATION = re.compile(r"(?i)(?:\.(old)|[.-](\d{8}(?:T\d{6})?)|\.(\d{1,3}))(?:\.(?:gz|bz2|xz))?$")
+_ROTATION = re.compile(r"(?i)(?:\.(old)|[.-](\d{8}(?:T\d{6})?)|\.(\d{1,3}))(?:\.(?:gz|bz2|xz|zst))?$")
 _NEEDLE = 2048
 _OPENING = 120
 _MAX_TRIES = 8

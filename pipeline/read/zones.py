@@ -1,18 +1,17 @@
 """Finds and checks the name of a time zone."""
 
 import difflib
-import os
 import zoneinfo
 
 from pipeline.errors import UserError
+from shippers.host import local_timezone
 
 
 def zone_name(chosen: str | None) -> str | None:
     """`chosen` as the zone database spells it, or this machine's zone; None if that has no name."""
     if chosen:
         return chosen if _is_zone(chosen) else _respell(chosen)
-    name = os.environ.get("TZ", os.path.realpath("/etc/localtime")).lstrip(":").rpartition("zoneinfo/")[2]
-    return name if _is_zone(name) else None
+    return local_timezone()
 
 
 def _is_zone(name: str) -> bool:

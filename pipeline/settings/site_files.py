@@ -1,6 +1,6 @@
 """Reads the files that a site writes by hand: settings, rules, templates and secrets."""
 
-import codecs
+import json
 from pathlib import Path
 
 from pipeline.errors import UserError
@@ -14,7 +14,7 @@ def read_text(path: Path) -> str:
             data = file.read(_MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
             raise UserError(f"{path} is larger than 1 MiB")
-        return data.decode("utf-16" if data.startswith((codecs.BOM_LE, codecs.BOM_BE)) else "utf-8-sig")
+        return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:

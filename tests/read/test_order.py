@@ -2,6 +2,7 @@ import gzip
 import os
 import random
 import resource
+import time
 import tracemalloc
 from datetime import UTC, datetime, timedelta
 
@@ -137,8 +138,12 @@ def test_without_a_year_each_file_goes_by_its_own_date(tmp_path):
 
 def test_the_zone_is_checked_and_defaults_to_this_machines(tmp_path, monkeypatch):
     write(tmp_path, {"h1/ShadowLog": WHOLE})
-    monkeypatch.setenv("TZ", "Asia/Kolkata")
-    assert next(log_set(tmp_path, timezone=None).chunks()).timezone == "Asia/Kolkata"
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "Asia/Kolkata")
+        time.tzset()
+        logs = log_set(tmp_path, timezone=None)
+    time.tzset()
+    assert next(logs.chunks()).timezone == "Asia/Kolkata"
     assert next(log_set(tmp_path, timezone="utc").chunks()).timezone == "UTC"
     with pytest.raises(UserError, match="did you mean America/Chicago"):
         log_set(tmp_path, timezone="Chicago")

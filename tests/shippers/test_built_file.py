@@ -14,8 +14,11 @@ from tests.shippers.support import conda_python, run, ship_arguments, text_of
 def test_the_file_is_small_pure_and_reproducible(built, tmp_path):
     names = zipfile.ZipFile(built).namelist()
     assert built.stat().st_size < 2_000_000
-    assert {Path(name).suffix for name in names if not name.startswith("licenses/")} == {".py", ".json"}
-    assert {name.split("/")[1] for name in names if name.startswith("licenses/")} >= {"kafka-python", "tomli"}
+    assert {Path(name).suffix for name in names if not name.startswith(("licenses/", "tzdata/"))} == {".py", ".json"}
+    assert {name.split("/")[1] for name in names if name.startswith(("licenses/", "tzdata/"))} >= {
+        "kafka-python",
+        "tomli",
+    }
     build(tmp_path / "again.pyz")
     assert (tmp_path / "again.pyz").read_bytes() == built.read_bytes()
 
