@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import get_args
 
@@ -12,8 +13,9 @@ from pipeline.reports.incident import describe_incident, list_incidents
 from pipeline.reports.json import JSON_VERSION, dumps, incident_json
 from pipeline.store.open import open_store
 from pipeline.store.store import Store
-from pipeline.text import counted
-from schemas.records import Incident, Kind, Severity
+from pipeline.text import NAMES_SHOWN, counted, printable
+from pipeline.tickets.deliveries import delivery_json
+from schemas.records import Delivery, Incident, Kind, Severity
 
 SEVERITIES = get_args(Severity)
 STATES = ("open", "resolved", "withdrawn")
@@ -49,15 +51,42 @@ def run(args: argparse.Namespace) -> int:
         else:
             stored = store.incidents(pool=args.pool, since=args.since, until=args.until)
             incidents = [incident for incident in stored if _is_wanted(incident, args)][-(args.limit or 0) :]
+        deliveries: dict[tuple[str, str], list[Delivery]] = defaultdict(list)
+        for row in store.deliveries(pool=args.pool):
+            deliveries[row.pool, row.incident_id].append(row)
     if args.json:
-        print(dumps({"version": JSON_VERSION, "incidents": [incident_json(incident) for incident in incidents]}))
+        shown = [
+            {**incident_json(one), "tickets": [*map(delivery_json, deliveries[one.pool, one.id])]} for one in incidents
+        ]
+        print(dumps({"version": JSON_VERSION, "incidents": shown}))
     elif not incidents:
         print("No incident matches.", file=sys.stderr)
     elif args.id or args.full:
-        print("\n\n".join(map(describe_incident, incidents)))
+        print("\n\n".join(_in_full(incident, deliveries[incident.pool, incident.id]) for incident in incidents))
     else:
         print(list_incidents(incidents))
+        _say_why_held_back(
+            [row for one in incidents for row in deliveries[one.pool, one.id] if row.reason or row.error]
+        )
     return 0
+
+
+def _in_full(incident: Incident, deliveries: list[Delivery]) -> str:
+    return "\n".join([describe_incident(incident), *(f"  {'Ticket':<10} {_standing(row)}" for row in deliveries)])
+
+
+def _standing(row: Delivery) -> str:
+    return printable(
+        ": ".join(filter(None, (row.target, row.state, row.error or row.reason or row.url or row.ticket_id)))
+    )
+
+
+def _say_why_held_back(held: list[Delivery]) -> None:
+    """On standard error, so that the list stays one line per incident."""
+    for row in held[-NAMES_SHOWN:]:
+        print(f"Ticket of {row.incident_id} held back at {_standing(row)}", file=sys.stderr)
+    if len(held) > NAMES_SHOWN:
+        print(f"{len(held) - NAMES_SHOWN:,} more are held back: see `condorscope tickets`.", file=sys.stderr)
 
 
 def _find(store: Store, pool: str | None, start: str) -> Incident:

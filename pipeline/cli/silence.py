@@ -19,6 +19,7 @@ from pipeline.store.open import open_store
 from pipeline.store.store import Store
 from pipeline.text import counted, duration, iso_time, plain_time, printable
 from pipeline.tickets.admit import is_silenced
+from pipeline.tickets.entries import SILENT_CAUSE
 from schemas.records import Kind, derive_id
 from schemas.silence import Silence
 
@@ -88,7 +89,7 @@ def _from_options(args: argparse.Namespace, settings: Settings, now: float) -> S
 def _check_cause(cause: str, settings: Settings) -> None:
     from pipeline.knowledge.tables import load_knowledge
 
-    known = {*load_knowledge(settings.logs.rules).causes, "unknown"}
+    known = {*load_knowledge(settings.logs.rules).causes, "unknown", SILENT_CAUSE}
     if cause not in known:
         raise UserError(f"there is no cause {cause}{suggestion(cause, known)}")
 

@@ -5,13 +5,11 @@ import json
 import logging
 import sys
 
-import msgspec
-
 from pipeline.cli.actions import add_action, add_actions, print_table
 from pipeline.cli.options import settings_from
 from pipeline.store.open import open_store
 from pipeline.text import iso_time, printable
-from pipeline.tickets.deliveries import STATES
+from pipeline.tickets.deliveries import STATES, delivery_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -39,13 +37,23 @@ def _list(args: argparse.Namespace) -> int:
         rows = store.deliveries(pool=args.pool, incident=args.incident)
     rows = [row for row in rows if args.target in (None, row.target) and row.state in (args.state or [row.state])]
     if args.json:
-        print(json.dumps([{**msgspec.structs.asdict(row), "updated": iso_time(row.updated)} for row in rows], indent=2))
+        print(json.dumps([delivery_json(row) for row in rows], indent=2))
         return 0
     cells = [
-        [row.incident_id, row.pool, row.target, row.state, iso_time(row.updated), row.url or row.ticket_id, row.error]
+        [
+            row.incident_id,
+            row.pool,
+            row.target,
+            row.state,
+            iso_time(row.updated),
+            row.url or row.ticket_id,
+            row.error or row.reason,
+        ]
         for row in rows
     ]
-    print_table(["incident", "pool", "target", "state", "updated", "ticket", "error"], cells, "No deliveries.")
+    print_table(
+        ["incident", "pool", "target", "state", "updated", "ticket", "error or reason"], cells, "No deliveries."
+    )
     return 0
 
 

@@ -26,7 +26,7 @@ def check_hosts(hosts: Sequence[HostStatus], settings: DetectSettings, now: floa
             silent.append(f"{name} ({duration(silence)})")
         elif host.lag_bytes >= settings.lag_bytes:
             lagging.append(f"{name} ({host.lag_bytes:,} bytes)")
-        if abs(error := host.clock_error or host.clock_offset or 0) >= _WRONG_CLOCK:
+        if abs(error := host.clock_error or host.clock_offset or host.stamp_error or 0) >= _WRONG_CLOCK:
             skewed.append(f"{name} ({duration(error)} {'fast' if error > 0 else 'slow'})")
     if len(silent) == len(silences):
         yield Check("hosts", "fail", f"all are silent: {some(silent)}. Check the workers and Kafka first, or `watch`")
@@ -47,3 +47,9 @@ def check_deliveries(deliveries: Sequence[Delivery]) -> Iterator[Check]:
             latest = max(stuck, key=lambda delivery: delivery.updated)
             message = f"{counted(len(stuck), 'ticket')} not delivered to {target}, lately: {latest.error}"
             yield Check("deliveries", "warn", f"{message}. `condorscope tickets` lists them")
+        for state in ("history", "folded", "waiting", "silenced", "not_routed"):
+            if held := [one for one in deliveries if (one.target, one.state) == (target, state) and one.reason]:
+                latest = max(held, key=lambda delivery: delivery.updated)
+                message = f"{counted(len(held), 'incident')} held back from {target}, as {latest.incident_id}"
+                intended = state in ("silenced", "not_routed")
+                yield Check("deliveries", "ok" if intended else "warn", f"{message}: {latest.reason}")

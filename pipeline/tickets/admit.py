@@ -2,15 +2,23 @@
 
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pipeline.settings.tickets import Match, TargetSettings, TicketSettings
-from pipeline.tickets.clocks import Host
-from pipeline.tickets.entries import Seen, Ticket, severity_rank
+from pipeline.text import duration, plain_time, some
+from pipeline.tickets.entries import SILENT_CAUSE, Seen, Ticket, severity_rank
+from pipeline.tickets.hosts import Heard, Host, awaited, is_recent, last_ended, longest_wait
 from schemas.records import Incident
 from schemas.silence import Silence
 
-Verdict = Literal["owed", "waiting", "silenced", "history", "skipped", "not_routed"]
+
+class Verdict(NamedTuple):
+    state: Literal["owed", "waiting", "silenced", "history", "skipped", "not_routed"]
+    reason: str | None = None
+
+
+SILENCED = "a silence covers it: see `condorscope silence list --all`"
+FOLDED = "the cap on new tickets (tickets.max_new) was reached, so the overflow ticket lists it"
 
 
 def is_routed(incident: Incident, target: TargetSettings) -> bool:
@@ -33,8 +41,11 @@ def _matches(incident: Incident, match: Match) -> bool:
 def is_silenced(incident: Incident, silences: Iterable[Silence], now: float) -> bool:
     """An incident stays open for a while after planned work, so a silence holds until something fails after it."""
     keys = (incident.key, *incident.execute_hosts) if incident.is_of_several_hosts else (incident.key,)
+    failed = incident.last_failure
+    if incident.cause == SILENT_CAUSE:  # it goes on failing for as long as it is open
+        keys, failed = incident.submit_hosts, incident.resolved or now
     return any(
-        (silence.starts <= now < silence.ends or silence.starts <= incident.last_failure < silence.ends)
+        (silence.starts <= now < silence.ends or silence.starts <= failed < silence.ends)
         and silence.pool in (None, incident.pool)
         and silence.cause in (None, incident.cause)
         and silence.kind in (None, incident.kind)
@@ -50,11 +61,13 @@ def _culprit_matches(key: str, pattern: str) -> bool:
     return fnmatchcase(key, pattern.replace("[", "[[]"))
 
 
-def is_live(incident: Incident, clock_errors: Mapping[Host, float], max_age: float, now: float) -> bool:
-    """Whether it failed lately, by our clock or by that of a host which stamped its failures."""
-    hosts = incident.submit_hosts or incident.execute_hosts
-    behind = min((clock_errors.get((incident.pool, host), 0) for host in hosts), default=0)
-    return now + min(behind, 0) - incident.last_failure <= max_age
+def is_live(seen: Seen, heard: Mapping[Host, Heard], max_age: float, now: float) -> bool:
+    """Whether the incident is news, and not something found in old logs."""
+    return (
+        seen.incident.cause == SILENT_CAUSE
+        or is_recent(seen.incident, heard, max_age, now)
+        or (seen.fresh_at is not None and now - seen.fresh_at <= max_age)
+    )
 
 
 def history_is_wanted(seen: Seen, target: TargetSettings, settings: TicketSettings) -> bool:
@@ -62,30 +75,54 @@ def history_is_wanted(seen: Seen, target: TargetSettings, settings: TicketSettin
 
 
 def verdict(
-    seen: Seen, target: TargetSettings, settings: TicketSettings, *, silenced: bool, live: bool, now: float
+    seen: Seen,
+    target: TargetSettings,
+    settings: TicketSettings,
+    heard: Mapping[Host, Heard],
+    *,
+    silenced: bool,
+    now: float,
 ) -> Verdict:
     """For an incident that has no ticket at this target yet."""
     incident = seen.incident
     if not is_routed(incident, target):
-        return "not_routed"
+        return Verdict("not_routed", "this target's `only` and `unless` rules leave it out")
     if incident.state in ("withdrawn", "merged"):
-        return "skipped"
+        return Verdict("skipped", f"it was {incident.state} before a ticket was due")
     if silenced:
-        return "silenced"
-    if not history_is_wanted(seen, target, settings) and not (live and incident.state == "open"):
-        return "history"
-    return "owed" if now >= seen.since + settings.settle else "waiting"
+        return Verdict("silenced", SILENCED)
+    if not history_is_wanted(seen, target, settings):
+        if not is_live(seen, heard, settings.max_age, now):
+            return Verdict(
+                "history",
+                f"its last failure, at {plain_time(last_ended(incident))}, is over {duration(settings.max_age)} old "
+                "(tickets.max_age). If that time is wrong, check logs.timezone and the host's clock",
+            )
+        if incident.state == "resolved" and not incident.fault_may_remain:
+            return Verdict("history", "it had recovered before a ticket was due")
+    if now < seen.since + settings.settle:
+        return Verdict("waiting")
+    longest = 0 if incident.cause == SILENT_CAUSE else longest_wait(settings.settle)
+    if now < seen.since + longest and (hosts := awaited(incident, seen.since, heard, settings.settle, now)):
+        return Verdict(
+            "waiting", f"it waits up to {duration(longest)} for the logs of {some(hosts)}, which may change it"
+        )
+    return Verdict("owed")
 
 
 def is_over_cap(
-    pool: str, tickets: Iterable[Ticket], target: TargetSettings, settings: TicketSettings, now: float
+    incident: Incident, tickets: Iterable[Ticket], target: TargetSettings, settings: TicketSettings, now: float
 ) -> bool:
-    """Tickets that are still owed count too, or a tracker's return from an outage would be met with a flood."""
+    """Whether the pool has had its share of new tickets. Those of less severe incidents do not count.
+
+    Tickets that are still owed count too, or a tracker's return from an outage would be met with a flood.
+    """
     if target.is_archive and target.max_new is None:
         return False
     recent = sum(
         ticket.created is None or now - ticket.created < settings.cap_window
         for ticket in tickets
-        if ticket.pool == pool and not ticket.folded_into and not ticket.is_overflow
+        if ticket.pool == incident.pool and not ticket.folded_into and not ticket.is_overflow
+        if severity_rank(ticket.severity) >= severity_rank(incident.severity)
     )
     return recent >= (target.max_new or settings.max_new)

@@ -32,6 +32,7 @@ class Docket:
         self.cases: list[Case] = []
         self.ticket_of: dict[Place, Ticket] = {}  # by surviving incident
         self.verdicts: dict[Place, Verdict] = {}  # for surviving incidents without a ticket
+        self._outgrown: list[Seen] = []  # listed in an overflow ticket, and more severe since
         self._target, self._settings, self._now = target, settings, now
         groups: dict[Place, list[Ticket]] = defaultdict(list)
         for (pool, incident_id), ticket in snapshot.tickets.items():
@@ -46,17 +47,25 @@ class Docket:
 
     def admissions(self, target_name: str) -> list[Ticket]:
         """The tickets that have become owed, the gravest first, and any overflow ticket that they need."""
-        owed = [self.snapshot.incidents[place].incident for place, word in self.verdicts.items() if word == "owed"]
-        owed.sort(key=lambda incident: (-severity_rank(incident.severity), incident.opened, incident.id))
+        owed = [self.snapshot.incidents[place] for place, word in self.verdicts.items() if word.state == "owed"]
+        owed += self._outgrown
+        owed.sort(key=lambda seen: (-severity_rank(seen.incident.severity), seen.incident.opened, seen.incident.id))
         tickets = list(self.snapshot.tickets.values())
         known, now = len(tickets), self._now
-        for incident in owed:
-            ticket = Ticket(target=target_name, pool=incident.pool, incident_id=incident.id, admitted=now)
-            if is_over_cap(incident.pool, tickets, self._target, self._settings, now):
+        for seen in owed:
+            incident, folded = seen.incident, self.ticket_of.get((seen.incident.pool, seen.incident.id))
+            id_, severity = folded.incident_id if folded else incident.id, incident.severity
+            ticket = Ticket(target=target_name, pool=incident.pool, incident_id=id_, admitted=now, severity=severity)
+            if is_over_cap(incident, tickets, self._target, self._settings, now):
                 overflow = next((other for other in tickets if self._takes_more(other, incident.pool)), None)
-                if overflow is None:
+                if overflow is None and not folded:
                     tickets.append(overflow := replace(ticket, incident_id=OVERFLOW_PREFIX + incident.id))
-                ticket = replace(ticket, folded_into=overflow.incident_id)
+                ticket = replace(
+                    ticket, folded_into=folded.folded_into if folded else overflow and overflow.incident_id
+                )
+            elif incident.state == "resolved" and not history_is_wanted(seen, self._target, self._settings):
+                # Its fault may remain, and a ticket that arrives closed alerts no one.
+                ticket = replace(ticket, open_until=now + self._settings.comment_interval)
             tickets.append(ticket)
         return tickets[known:]
 
@@ -68,16 +77,21 @@ class Docket:
         incident, settings, now = seen.incident, self._settings, self._now
         place = incident.pool, incident.id
         silenced = is_silenced(incident, self.snapshot.silences, now)
-        live = is_live(incident, self.snapshot.clock_errors, settings.max_age, now)
         if not tickets:
-            self.verdicts[place] = verdict(seen, self._target, settings, silenced=silenced, live=live, now=now)
+            self.verdicts[place] = verdict(
+                seen, self._target, settings, self.snapshot.heard, silenced=silenced, now=now
+            )
             return
         first, facts = tickets[0], Facts.of(incident)
         self.ticket_of[place] = first
         if first.folded_into:
             folded[incident.pool, first.folded_into].append(seen)
+            if facts.state == "open" and not silenced and severity_rank(facts.severity) > severity_rank(first.severity):
+                self._outgrown.append(seen)
         else:
-            situation = Situation(facts, seen.since, silenced, live or history_is_wanted(seen, self._target, settings))
+            live = is_live(seen, self.snapshot.heard, settings.max_age, now)
+            shown = replace(facts, state="open") if facts.state == "resolved" and now < first.open_until else facts
+            situation = Situation(shown, seen.since, silenced, live or history_is_wanted(seen, self._target, settings))
             self.cases.append(Case(first, situation, incident))
         merged = Situation(replace(facts, state="merged"), since=0)
         self.cases += [
@@ -89,7 +103,10 @@ class Docket:
         opened = [seen for seen in members if seen.incident.state == "open"]
         since = min(seen.since for seen in opened) if opened else max((seen.since for seen in members), default=0)
         silenced = bool(opened) and all(is_silenced(one.incident, self.snapshot.silences, self._now) for one in opened)
-        self.cases.append(Case(ticket, Situation(Facts.of_overflow(incidents), since, silenced), None, incidents))
+        facts = Facts.of_overflow(incidents)
+        if not members and ticket.ref is None:
+            facts = replace(facts, state="withdrawn")
+        self.cases.append(Case(ticket, Situation(facts, since, silenced), None, incidents))
 
 
 def _precedence(ticket: Ticket) -> tuple[object, ...]:

@@ -18,7 +18,7 @@ from pipeline.text import NAMES_SHOWN, counted, duration, plain_time, printable,
 from pipeline.tickets.cases import Case, Docket
 from pipeline.tickets.decide import Event, material_changes
 from pipeline.tickets.document import VALUE_MARK, as_value, parse
-from pipeline.tickets.entries import Facts
+from pipeline.tickets.entries import SILENT_CAUSE, Facts
 from pipeline.tickets.example import example_incident
 from pipeline.tickets.excerpt import side_by_side
 from pipeline.tickets.targets.base import Message
@@ -50,6 +50,8 @@ class Composer:
             if ticket.told and ticket.told.culprit:
                 values["former_culprit"] = _name_culprit(*ticket.told.culprit)
         title, body = ("title", "body") if incident else ("overflow_title", "overflow_body")
+        if incident and incident.cause == SILENT_CAUSE:
+            title, body, values["grafana"] = "silent_title", "silent_body", None
         document = parse(self._render(body, values))
         return Message(
             key=ticket.key,
@@ -62,7 +64,7 @@ class Composer:
             title=printable(self._render(title, values).replace(VALUE_MARK, "").strip().replace("\n", " ")),
             retitle="culprit" in changes and event != "merged",
             body=document,
-            comment=parse(self._render("comment", values)) if incident and event != "opened" else document,
+            comment=parse(self._render("comment", values)) if body == "body" and event != "opened" else document,
             link=values.get("grafana"),
             incident=incident,
             folded=case.folded,

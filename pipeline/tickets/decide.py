@@ -109,6 +109,6 @@ def _news(situation: Situation, ticket: Ticket, told: Facts, pace: Pace) -> Step
     changes = material_changes(facts, told)
     if ticket.closed_by_person or not changes:
         return _IDLE
-    # The first comment need not wait if the ticket blames the wrong thing.
-    urgent = ticket.messages == 1 and "culprit" in changes
+    # The first comment need not wait if the ticket blames the wrong thing, nor need any if things get worse.
+    urgent = (ticket.messages == 1 and "culprit" in changes) or "severity" in changes
     return Step("tell", ticket.told_at + (pace.settle if urgent else pace.comment_interval), "changed")

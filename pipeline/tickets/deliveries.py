@@ -1,5 +1,9 @@
 """Where each incident stands at one target, as rows for the store."""
 
+from msgspec.structs import asdict
+
+from pipeline.text import iso_time
+from pipeline.tickets.admit import FOLDED, SILENCED
 from pipeline.tickets.cases import Docket
 from pipeline.tickets.entries import Ticket
 from pipeline.tickets.ledger import Place
@@ -10,12 +14,16 @@ _WITH_TICKET = ("open", "closed", "closed_by_person", "folded", "merged", "dry_r
 STATES = (*UNFINISHED, *_WITH_TICKET, "failed", "silenced", "history", "skipped", "not_routed")
 
 
+def delivery_json(row: Delivery) -> dict[str, object]:
+    return {**asdict(row), "updated": iso_time(row.updated)}
+
+
 def list_deliveries(docket: Docket, target: str) -> list[Delivery]:
     """`updated` is left at 0: whoever reports a row knows when it changed."""
     tickets = docket.snapshot.tickets
     silenced = {case.ticket.journal_key for case in docket.cases if case.situation.silenced}
 
-    def row(place: Place, state: str, ticket: Ticket | None) -> Delivery:
+    def row(place: Place, state: str, ticket: Ticket | None, reason: str | None = None) -> Delivery:
         ref = ticket.ref if ticket else None
         return Delivery(
             pool=place[0],
@@ -27,6 +35,7 @@ def list_deliveries(docket: Docket, target: str) -> list[Delivery]:
             url=ref.url if ref else None,
             tries=ticket.tries if ticket else 0,
             error=ticket.error if ticket else None,
+            reason=reason,
         )
 
     rows = [row(place, _state(ticket), ticket) for place, ticket in tickets.items() if ticket.is_overflow]
@@ -35,13 +44,14 @@ def list_deliveries(docket: Docket, target: str) -> list[Delivery]:
             own = tickets.get(place)
             rows.append(row(place, _state(own) if own and own.error else "merged", own))
         elif (ticket := docket.ticket_of.get(place)) is None:
-            word = docket.verdicts[place]
-            rows.append(row(place, "pending" if word == "owed" else word, None))
+            state, reason = docket.verdicts[place]
+            rows.append(row(place, "pending" if state == "owed" else state, None, reason))
         elif ticket.folded_into:
-            rows.append(row(place, "folded", tickets.get((place[0], ticket.folded_into))))
+            rows.append(row(place, "folded", tickets.get((place[0], ticket.folded_into)), FOLDED))
+        elif ticket.ref is None and ticket.journal_key in silenced:
+            rows.append(row(place, "silenced", ticket, SILENCED))
         else:
-            held_back = ticket.ref is None and ticket.journal_key in silenced
-            rows.append(row(place, "silenced" if held_back else _state(ticket), ticket))
+            rows.append(row(place, _state(ticket), ticket))
     return rows
 
 

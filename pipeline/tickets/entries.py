@@ -13,6 +13,7 @@ from schemas.silence import Silence
 
 JOURNAL_VERSION = 1
 OVERFLOW_PREFIX = "overflow-"
+SILENT_CAUSE = "silent_host"  # of the incident that stands for silent submit hosts
 
 
 def severity_rank(severity: Severity) -> int:
@@ -72,6 +73,7 @@ class Seen(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="seen"):
     updated: float
     merged_into: str | None = None
     asked_for: bool = False  # someone asked for its ticket, however old it is
+    fresh_at: float | None = None  # when a failure came that was news although its stamp is old
 
     @property
     def journal_key(self) -> str:
@@ -85,6 +87,8 @@ class Ticket(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="ticket"
     pool: str
     incident_id: str  # the incident that it was opened for, which may since have been merged into another
     admitted: float
+    severity: Severity = "minor"  # when it was admitted
+    open_until: float = 0  # it stays open until then, though its incident was resolved before it was admitted
     folded_into: str | None = None  # the overflow ticket that stands in for it
     intent: float | None = None  # when a create that may have taken effect began
     searched: float | None = None  # when the last search that found nothing began
@@ -126,7 +130,30 @@ class Silences(Struct, frozen=True, tag="silences"):
         return "silences"
 
 
-Entry = Seen | Ticket | Silences
+class SubmitHost(Struct, frozen=True, omit_defaults=True, tag="submit_host"):
+    """A submit host from which heartbeats are expected."""
+
+    pool: str
+    host: str
+    interval: float
+    silent_since: float | None = None
+
+    @property
+    def journal_key(self) -> str:
+        return f"host/{self.pool}/{self.host}"
+
+
+class Running(Struct, frozen=True, tag="running"):
+    """When the service last ran, which tells the next one what it has missed."""
+
+    until: float
+
+    @property
+    def journal_key(self) -> str:
+        return "running"
+
+
+Entry = Seen | Ticket | Silences | SubmitHost | Running
 _decoder: msgspec.msgpack.Decoder[Entry] = msgspec.msgpack.Decoder(Entry)
 
 

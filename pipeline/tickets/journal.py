@@ -56,7 +56,11 @@ class FileJournal:
         self._lock = threading.Lock()
         self._closed = False
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            if not path.exists():  # closing any handle on the file would drop this process's lock on it
+                path.touch(0o600)
+            if path.stat().st_mode & 0o007:
+                path.chmod(0o600)
             self._database = sqlite3.connect(path, timeout=1, check_same_thread=False)
             self._database.executescript(
                 "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL; BEGIN EXCLUSIVE;"

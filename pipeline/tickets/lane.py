@@ -15,7 +15,7 @@ from pipeline.tickets.cases import Case, Docket
 from pipeline.tickets.compose import Composer
 from pipeline.tickets.decide import Event, Pace, Step, next_step
 from pipeline.tickets.deliveries import list_deliveries
-from pipeline.tickets.entries import Ref, Ticket
+from pipeline.tickets.entries import Ref, Ticket, severity_rank
 from pipeline.tickets.journal import JournalLost
 from pipeline.tickets.ledger import Ledger
 from pipeline.tickets.targets.base import Message, Target, TargetError, as_target_error
@@ -58,10 +58,16 @@ class Lane:
                 admitted = [replace(ticket, intent=0) if self._pace.recovery_wait else ticket for ticket in admitted]
             self._ledger.save(put=admitted)
             docket = self._docket()
-        waiting = [docket.snapshot.incidents[place] for place, word in docket.verdicts.items() if word == "waiting"]
-        wake = min((seen.since + self._settings.settle for seen in waiting), default=math.inf)
+        incidents, now = docket.snapshot.incidents, self._clock()
+        settled = [
+            incidents[place].since + self._settings.settle
+            for place, word in docket.verdicts.items()
+            if word.state == "waiting"
+        ]
+        settled += [ticket.open_until for ticket in docket.ticket_of.values() if ticket.open_until > now]
+        wake = min((due if due > now else now + _ROUND_SECONDS for due in settled), default=math.inf)
         began = time.monotonic()
-        for case in sorted(docket.cases, key=lambda case: (case.ticket.retry_at, case.ticket.admitted)):
+        for case in sorted(docket.cases, key=_urgency):
             now = self._clock()
             step = next_step(case.situation, case.ticket, self._pace, now)
             if step.action == "wait" or now < self._paused_until:
@@ -77,7 +83,7 @@ class Lane:
 
     def _docket(self) -> Docket:
         now = self._clock()
-        return Docket(self._ledger.snapshot(self.name, now), self._options, self._settings, now)
+        return Docket(self._ledger.snapshot(self.name), self._options, self._settings, now)
 
     def _take(self, step: Step, case: Case, docket: Docket) -> None:
         ticket = case.ticket
@@ -189,3 +195,7 @@ class Lane:
 
     def _log(self, ticket: Ticket, what: str, ref: Ref) -> None:
         log.info("%s: incident %s: %s: %s", self.name, ticket.incident_id, what, printable(ref.url or ref.id))
+
+
+def _urgency(case: Case) -> tuple[float, int, float]:
+    return case.ticket.retry_at, -severity_rank(case.situation.facts.severity), case.ticket.admitted

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 import tenacity
 from msgspec.structs import replace
 
-from pipeline.tickets.clocks import Host, HostClocks
-from pipeline.tickets.entries import Entry, Seen, Silences, Ticket, decode, encode
+from pipeline.settings.detect import DetectSettings
+from pipeline.tickets.entries import SILENT_CAUSE, Entry, Running, Seen, Silences, SubmitHost, Ticket, decode, encode
+from pipeline.tickets.hosts import Heard, Host, is_recent, last_ended
 from pipeline.tickets.journal import Journal, JournalLost
+from pipeline.tickets.silent import review_hosts, silent_incident
 from schemas.records import HostStatus, Incident
 from schemas.silence import Silence
 
@@ -19,6 +21,8 @@ log = logging.getLogger("pipeline.tickets")
 
 KEEP_SECONDS = 30 * 86400
 _KEEP_SILENCES = 86400
+_LONGEST_ABSENCE = 7 * 86400  # storms from further back are history, even if nothing was running then
+_MARK_RUNNING_EVERY = 600
 
 Place = tuple[str, str]  # pool and incident id
 
@@ -35,11 +39,11 @@ class Snapshot:
     incidents: Mapping[Place, Seen]
     tickets: Mapping[Place, Ticket]  # of one target
     silences: Sequence[Silence]
-    clock_errors: Mapping[Host, float]
+    heard: Mapping[Host, Heard]
 
 
 class Ledger:
-    def __init__(self, journal: Journal, now: float) -> None:
+    def __init__(self, journal: Journal, max_age: float, now: float) -> None:
         self.durable = journal.durable
         self.stopping = threading.Event()
         self.lost = False
@@ -49,15 +53,19 @@ class Ledger:
         self._incidents: dict[Place, Seen] = {}
         self._tickets: dict[str, dict[Place, Ticket]] = {}
         self._silences = Silences()
-        self._clocks = HostClocks()
+        self._heard: Mapping[Host, Heard] = {}  # replaced whole, never changed
+        self._submit_hosts: dict[Host, SubmitHost] = {}
+        self._running: Running | None = None
+        self._max_age, self._started = max_age, now
         for key, value in journal.load().items():
             entry = decode(key, value)
             self._hold(_resumed(entry, now) if isinstance(entry, Ticket) else entry)
+        self._away_since = max(self._running.until, now - _LONGEST_ABSENCE) if self._running else now
 
-    def snapshot(self, target: str, now: float) -> Snapshot:
+    def snapshot(self, target: str) -> Snapshot:
         with self._reading:
             tickets = dict(self._tickets.get(target, {}))
-            return Snapshot(dict(self._incidents), tickets, self._silences.silences, self._clocks.errors(now))
+            return Snapshot(dict(self._incidents), tickets, self._silences.silences, self._heard)
 
     def incidents(self, pool: str) -> list[Incident]:
         """Those that no other has taken in, each with every id that it has gone by."""
@@ -70,10 +78,6 @@ class Ledger:
             replace(known[pool, id_].incident, aliases=tuple(sorted(set(ids) - {id_}))) for id_, ids in names.items()
         ]
 
-    def note_host(self, status: HostStatus) -> None:
-        with self._reading:
-            self._clocks.note(status)
-
     def note_silences(self, silences: Iterable[Silence], now: float) -> bool:
         """Says whether anything changed."""
         recent = (one for one in silences if now - one.ends < _KEEP_SILENCES)
@@ -83,15 +87,53 @@ class Ledger:
         self.save(put=[current])
         return True
 
-    def note_incidents(self, incidents: Iterable[Incident], now: float, asked_for: bool = False) -> None:
+    def note_incidents(
+        self, incidents: Iterable[Incident], now: float, statuses: Iterable[HostStatus] = (), asked_for: bool = False
+    ) -> None:
+        """Takes in the detector's latest values, and the host statuses that came with them. From one thread only."""
+        heard = dict(self._heard)
+        for status in statuses:
+            heard[status.pool, status.host] = Heard.after(heard.get((status.pool, status.host)), status, now)
         with self._reading:
             before = dict(self._incidents)
         after = dict(before)
         for incident in incidents:
+            place = incident.pool, incident.id
             _upsert(after, incident, now)
             if asked_for:
-                after[incident.pool, incident.id] = replace(after[incident.pool, incident.id], asked_for=True)
+                after[place] = replace(after[place], asked_for=True)
+            failed_again = place not in before or last_ended(before[place].incident) != last_ended(incident)
+            if failed_again and self._is_late_news(incident, heard, now):
+                after[place] = replace(after[place], fresh_at=now)
         self.save(put=[seen for place, seen in after.items() if seen is not before.get(place)])
+        self._heard = heard  # only now, so that no ticket stops waiting for a host before its news is in
+
+    def _is_late_news(self, incident: Incident, heard: Mapping[Host, Heard], now: float) -> bool:
+        """Whether a failure with an old stamp has just been logged, or happened while this service was not running."""
+        ended = last_ended(incident)
+        missed = self._away_since <= ended <= self._started and now - self._started <= self._max_age
+        return now - ended > self._max_age and (missed or is_recent(incident, heard, self._max_age, now))
+
+    def check_hosts(self, settings: DetectSettings, expect_former: bool, now: float) -> None:
+        """Opens, updates or resolves each pool's incident of silent submit hosts, and notes that the service runs.
+
+        With `expect_former`, the submit hosts of earlier runs must be heard from too.
+        """
+        with self._reading:
+            known, incidents = list(self._submit_hosts.values()), [one.incident for one in self._incidents.values()]
+        expected = [one for one in known if expect_former or one.silent_since]
+        hosts = list(review_hosts(expected, self._heard, self._started, settings, now))
+        of_silence = sorted((one for one in incidents if one.cause == SILENT_CAUSE), key=lambda one: one.opened)
+        latest = {one.pool: one for one in of_silence}
+        pools = latest.keys() | {host.pool for host in hosts}
+        current = (silent_incident(pool, hosts, latest.get(pool), settings, now) for pool in pools)
+        self.note_incidents(filter(None, current), now)
+        changed: list[Entry] = [*set(hosts) - set(known)]
+        if self._running is None or now - self._running.until >= _MARK_RUNNING_EVERY:
+            changed.append(Running(now))
+        kept = {host.journal_key for host in hosts}
+        self.save(put=changed, drop=[host for host in known if host.journal_key not in kept])
+        self._heard = {host: one for host, one in self._heard.items() if now - one.arrived < settings.forget_host_after}
 
     def forget_old(self, now: float) -> None:
         """Drops incidents that have not changed for a month, unless one is still open and has a ticket."""
@@ -115,7 +157,7 @@ class Ledger:
         kept |= {root(t.pool, t.incident_id) for t in tickets if now - t.admitted < KEEP_SECONDS}
         self.save(drop=[*old_tickets, *(seen for place, seen in incidents.items() if root(*place) not in kept)])
 
-    def save(self, put: Sequence[Entry] = (), drop: Sequence[Seen | Ticket] = ()) -> None:
+    def save(self, put: Sequence[Entry] = (), drop: Sequence[Seen | Ticket | SubmitHost] = ()) -> None:
         """Blocks until the journal has the change; raises JournalLost if it never will."""
         changes: dict[str, bytes | None] = {entry.journal_key: encode(entry) for entry in put}
         changes |= dict.fromkeys(entry.journal_key for entry in drop)
@@ -129,6 +171,8 @@ class Ledger:
                 for entry in drop:
                     if isinstance(entry, Seen):
                         self._incidents.pop((entry.incident.pool, entry.incident.id), None)
+                    elif isinstance(entry, SubmitHost):
+                        self._submit_hosts.pop((entry.pool, entry.host), None)
                     else:
                         self._tickets[entry.target].pop((entry.pool, entry.incident_id), None)
 
@@ -159,6 +203,10 @@ class Ledger:
             self._incidents[entry.incident.pool, entry.incident.id] = entry
         elif isinstance(entry, Ticket):
             self._tickets.setdefault(entry.target, {})[entry.pool, entry.incident_id] = entry
+        elif isinstance(entry, SubmitHost):
+            self._submit_hosts[entry.pool, entry.host] = entry
+        elif isinstance(entry, Running):
+            self._running = entry
         else:
             self._silences = entry
 
@@ -172,21 +220,19 @@ def _resumed(ticket: Ticket, now: float) -> Ticket:
 
 
 def _upsert(incidents: dict[Place, Seen], incident: Incident, now: float) -> None:
-    """Merges are never undone, so that a replay of older values cannot part an incident from its ticket."""
+    """Stores an incident's latest value. Ids are one incident for as long as an `aliases` says so, and no longer."""
     pool, place = incident.pool, (incident.pool, incident.id)
-    old = incidents.get(place)
-    if old and old.incident == incident:
+    old = incidents.get(place) or Seen(incident=incident, since=now, updated=now)
+    merged_into = old.merged_into if incident.state == "merged" else None
+    if place in incidents and (old.incident, old.merged_into) == (incident, merged_into):
         return
-    old = old or Seen(incident=incident, since=now, updated=now)
-    since = old.since if old.incident.state == incident.state else now
-    incidents[place] = replace(old, incident=incident, since=since, updated=now)
-    for alias in incident.aliases:
-        if (pool, alias) not in incidents:
+    holder = incidents[pool, survivor(incidents, *place)].incident if old.merged_into else None
+    since = old.since if (old.incident.state, old.merged_into) == (incident.state, merged_into) else now
+    incidents[place] = replace(old, incident=incident, since=since, updated=now, merged_into=merged_into)
+    if incident.state != "merged":
+        same = {*incident.aliases, holder.id} if holder and incident.id in holder.aliases else {*incident.aliases}
+        for alias in same - {incident.id}:
             stand_in = replace(incident, id=alias, state="merged", aliases=(), sample=None)
-            incidents[pool, alias] = Seen(incident=stand_in, since=now, updated=now)
-        ours, theirs = survivor(incidents, pool, incident.id), survivor(incidents, pool, alias)
-        if ours == theirs == alias != incident.id and incident.state != "merged":  # the merge has changed direction
-            incidents[place] = replace(incidents[place], merged_into=None)
-            ours = incident.id
-        if ours != theirs:
-            incidents[pool, theirs] = replace(incidents[pool, theirs], merged_into=ours)
+            other = incidents.get((pool, alias)) or Seen(incident=stand_in, since=now, updated=now)
+            if other.merged_into != incident.id:
+                incidents[pool, alias] = replace(other, merged_into=incident.id)

@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Self
@@ -12,6 +12,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from pipeline.settings.root import Settings
+from pipeline.text import printable
 from pipeline.tickets.deliveries import UNFINISHED
 from pipeline.tickets.journal import Journal, JournalLost
 from pipeline.tickets.lane import Lane
@@ -24,10 +25,14 @@ log = logging.getLogger("pipeline.tickets")
 _POLL_SECONDS = 5
 _LEAST_PAUSE = 0.05  # between a thread's rounds, so that a busy stream is handled in batches
 _FORGET_EVERY = 3600
+_REASONS_AT_ONCE = 5
 
 
 class TicketService:
-    """`report` and `silences` are called on one thread of the service. They may block or raise, and are retried."""
+    """`report` and `silences` are called on one thread of the service. They may block or raise, and are retried.
+
+    With `expect_former_hosts`, a submit host of an earlier run counts as silent unless it is heard from in this one.
+    """
 
     def __init__(
         self,
@@ -36,8 +41,10 @@ class TicketService:
         report: Callable[[list[Delivery]], object] | None = None,
         silences: Callable[[], Iterable[Silence]] | None = None,
         default_directory: Path | None = None,
+        expect_former_hosts: bool = False,
     ) -> None:
-        self._settings = settings.tickets
+        self._settings, self._detect, self._expect_former_hosts = settings.tickets, settings.detect, expect_former_hosts
+        self._started = time.time()
         if default_directory and not self._settings.all_targets():
             self._settings = replace(self._settings, directory=str(default_directory))
         try:
@@ -47,8 +54,11 @@ class TicketService:
             raise
         self._journal, self._report, self._silences = journal, report, silences
         self._inbox_lock = threading.Lock()
-        self._inbox: list[tuple[list[Incident], Future[None]]] | None = []  # None once nothing more is taken
+        self._inbox: (
+            list[tuple[list[Incident | HostStatus], Future[None]]] | None
+        ) = []  # None once nothing more is taken
         self._reported: dict[tuple[str, str, str], Delivery] = {}
+        self._said: dict[tuple[str, str, str], str] = {}
         self._unfinished = 0
         self._silences_read = threading.Event()
         self._senders_done = threading.Event()
@@ -61,21 +71,16 @@ class TicketService:
 
     def submit(self, records: Iterable[object]) -> Future[None]:
         """Never blocks. Uses incidents and host statuses. The future is done once the journal has the incidents."""
-        incidents = []
-        for record in records:
-            if isinstance(record, Incident):
-                incidents.append(record)
-            elif isinstance(record, HostStatus):
-                self._ledger.note_host(record)
+        used = [record for record in records if isinstance(record, Incident | HostStatus)]
         future: Future[None] = Future()
         future.set_running_or_notify_cancel()
         with self._inbox_lock:
-            if not incidents or not self._lanes:
+            if not used or not self._lanes:
                 future.set_result(None)
             elif self._inbox is None:
                 future.set_exception(JournalLost("the ticket service has stopped"))
             else:
-                self._inbox.append((incidents, future))
+                self._inbox.append((used, future))
                 self._wake_intake.set()
         return future
 
@@ -116,7 +121,7 @@ class TicketService:
             wake.set()
 
     def _take_in(self) -> None:
-        forgotten = -math.inf
+        forgotten = checked = -math.inf
         last_round = False
         while not last_round:
             self._wake_intake.wait(_POLL_SECONDS)
@@ -124,8 +129,13 @@ class TicketService:
             last_round = self._ledger.stopping.is_set()
             with self._inbox_lock:
                 batches, self._inbox = self._inbox or [], None if last_round else []
+            records = [record for batch, _ in batches for record in batch]
+            incidents = [record for record in records if isinstance(record, Incident)]
             try:
-                self._ledger.note_incidents((one for incidents, _ in batches for one in incidents), time.time())
+                self._ledger.note_incidents(incidents, time.time(), (r for r in records if isinstance(r, HostStatus)))
+                if self._lanes and not last_round and time.monotonic() - checked > 1:
+                    checked = time.monotonic()
+                    self._ledger.check_hosts(self._detect, self._expect_former_hosts, time.time())
                 if not last_round and time.monotonic() - forgotten > _FORGET_EVERY:
                     forgotten = time.monotonic()
                     self._ledger.forget_old(time.time())
@@ -135,7 +145,7 @@ class TicketService:
             else:
                 for _, future in batches:
                     future.set_result(None)
-            if batches:
+            if incidents:
                 self._nudge()
             self._ledger.stopping.wait(_LEAST_PAUSE)
 
@@ -184,9 +194,25 @@ class TicketService:
         self._unfinished = sum(row.state in UNFINISHED for row in rows)
         current = {(row.target, row.pool, row.incident_id): row for row in rows}
         changed = [replace(row, updated=time.time()) for key, row in current.items() if self._reported.get(key) != row]
+        self._say_why_held_back(current)
         if changed and self._report and not self.lost:
             self._report(changed)
         self._reported = current
+
+    def _say_why_held_back(self, rows: Mapping[tuple[str, str, str], Delivery]) -> None:
+        """Logs each new reason once, for the incidents that have changed in this run."""
+        incidents = self._ledger.snapshot("").incidents
+        reasons = {key: row.reason for key, row in rows.items() if row.reason}
+        new = [
+            (seen.incident.last_failure, key)
+            for key, reason in reasons.items()
+            if self._said.get(key) != reason and (seen := incidents.get(key[1:])) and seen.updated >= self._started
+        ]
+        for _, key in sorted(new)[-_REASONS_AT_ONCE:]:
+            log.info("%s: incident %s has no ticket of its own: %s", key[0], key[2], printable(reasons[key]))
+        if len(new) > _REASONS_AT_ONCE:
+            log.info("%s more have none; `condorscope tickets` says why", len(new) - _REASONS_AT_ONCE)
+        self._said = reasons
 
 
 def _error_of(task: Callable[[], None]) -> Exception | None:

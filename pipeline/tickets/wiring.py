@@ -32,7 +32,7 @@ def open_lanes(
 ) -> tuple[Ledger, list[Lane]]:
     if settings.dry_run:  # it works on a copy, or the next real run would take its tickets for sent
         journal = MemoryJournal(journal.load(), durable=True)
-    ledger, composer = Ledger(journal, clock()), Composer(settings)
+    ledger, composer = Ledger(journal, settings.max_age, clock()), Composer(settings)
     return ledger, [
         Lane(name, configured.options, open_target(name, configured, settings), ledger, settings, composer, clock)
         for name, configured in read_targets(settings).items()

@@ -2,6 +2,7 @@
 
 from schemas.migrations import v1, v1_columns
 from schemas.migrations.ddl import (
+    FLAG,
     MAYBE_INTEGER,
     MAYBE_NUMBER,
     MAYBE_TEXT,
@@ -66,10 +67,29 @@ _DAEMON_CHANGES = [
     Column("previous_version", MAYBE_WORD, "The version before an upgrade"),
 ]
 
+_NEW_IN_INCIDENTS = [
+    Column("fault_may_remain", FLAG, "Whether it is resolved only because failures stopped, with no success since"),
+    Column("last_ended", MAYBE_TIME, "When its last attempt ended"),
+]
+_INCIDENTS = [*v1_columns.INCIDENTS, *_NEW_IN_INCIDENTS]
+_NEW_IN_HOSTS = [Column("stamp_error", MAYBE_NUMBER, "The stamp of a line just appended minus its arrival, in seconds")]
+_NEW_IN_TICKETS = [Column("reason", MAYBE_TEXT, "Why the incident has no ticket of its own")]
+
 STATEMENTS = [
+    add_columns("stored_incidents", _NEW_IN_INCIDENTS, 2),
+    add_columns("stored_hosts", _NEW_IN_HOSTS, 2),
+    add_columns("stored_tickets", _NEW_IN_TICKETS, 2),
     add_columns("stored_attempts", _NEW_IN_ATTEMPTS, 2),
     record_table("stored_daemon_changes", _DAEMON_CHANGES, "pool, id"),
     view("attempts", "Each activation of a job on a slot", _ATTEMPTS, v1.ATTEMPTS_IN_INCIDENTS),
+    view("incidents", "Storms and retry loops", _INCIDENTS, "stored_incidents FINAL WHERE state != 'merged'"),
+    view("hosts", "Each host whose logs were read", [*v1_columns.HOSTS, *_NEW_IN_HOSTS], "stored_hosts FINAL"),
+    view(
+        "tickets",
+        "Each incident's ticket at each target",
+        [*v1_columns.TICKETS, *_NEW_IN_TICKETS],
+        "stored_tickets FINAL",
+    ),
     view("log_lines", "Every log line, once", _LOG_LINES, "stored_lines FINAL WHERE NOT superseded"),
     view("daemon_changes", "Daemons' starts, stops and upgrades", _DAEMON_CHANGES, "stored_daemon_changes FINAL"),
 ]

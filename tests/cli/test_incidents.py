@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from pipeline.cli.main import main
 from pipeline.settings.root import Settings
 from pipeline.store.open import open_store
+from schemas.records import Delivery
 from tests.detect.support import DISK, MISSING, detect, failures
 
 
@@ -17,6 +18,7 @@ def directory(tmp_path_factory):
         replace(file, id="aa22", pool="lab"),
         replace(host, id="bb11", state="withdrawn"),
     ]
+    stored.append(Delivery(pool="lab", incident_id="aa22", target="jira", state="history", updated=0, reason="too old"))
     path = tmp_path_factory.mktemp("store")
     with open_store(Settings(), path, write=True) as store:
         store.write(stored, version=1)
@@ -59,3 +61,12 @@ def test_a_list_has_a_line_each_and_an_id_shows_all(directory, capsys):
 def test_bad_requests_name_the_cause(directory, capsys, words, error):
     assert main(["incidents", "--store", directory, *words.split()]) == 1
     assert error in capsys.readouterr().err
+
+
+def test_it_says_why_a_ticket_is_held_back(directory, capsys):
+    main(["incidents", "--store", directory])
+    assert capsys.readouterr().err == "Ticket of aa22 held back at jira: history: too old\n"
+    main(["incidents", "--store", directory, "aa22"])
+    assert capsys.readouterr().out.endswith("Ticket     jira: history: too old\n")
+    main(["incidents", "--store", directory, "aa22", "--json"])
+    assert json.loads(capsys.readouterr().out)["incidents"][0]["tickets"][0]["reason"] == "too old"

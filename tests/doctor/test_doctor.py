@@ -140,6 +140,17 @@ def test_a_wholly_silent_pool_is_a_fault_in_one_short_line():
     assert "and 2,495 more" in check.message
 
 
+def test_it_says_why_tickets_are_held_back():
+    rows = [("history", "it is too old"), ("silenced", "a silence covers it"), ("waiting", None), ("open", None)]
+    deliveries = [
+        Delivery(pool="p", incident_id=state, target="jira", state=state, updated=0, reason=why) for state, why in rows
+    ]
+    assert [(check.status, check.message) for check in check_deliveries(deliveries)] == [
+        ("warn", "1 incident held back from jira, as history: it is too old"),
+        ("ok", "1 incident held back from jira, as silenced: a silence covers it"),
+    ]
+
+
 def test_undelivered_tickets_are_counted_by_target():
     deliveries = [
         Delivery(pool="p", incident_id=str(number), target=target, state=state, updated=number, error=f"HTTP {number}")

@@ -32,9 +32,8 @@ def feed_as_if_live(logs, targets, clock, zones=None, skews=None, **options):
                 Heartbeat("default", host, "0", now + skews[host], zones[host], 0, _HEARTBEAT) for host in hosts
             ]
         results = [*(result for record in records for result in driver.feed(record, now)), *driver.flush()]
-        for status in (result for result in results if isinstance(result, HostStatus)):
-            bench.ledger.note_host(status)
-        bench.submit(*(result for result in results if isinstance(result, Incident)))
+        statuses = [result for result in results if isinstance(result, HostStatus)]
+        bench.submit(*(result for result in results if isinstance(result, Incident)), statuses=statuses)
     return bench
 
 

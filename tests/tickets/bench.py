@@ -52,9 +52,9 @@ class Bench:
             elif isinstance(lane.target, Email):
                 lane.target._timeout = SOCKET_SECONDS
 
-    def submit(self, *incidents):
+    def submit(self, *incidents, statuses=()):
         self.incidents |= {incident.id: incident for incident in incidents}
-        self.ledger.note_incidents(incidents, self.clock())
+        self.ledger.note_incidents(incidents, self.clock(), statuses)
 
     def open(self, incident_id="a1", **fields):
         self.submit(storm(self.clock(), incident_id, **fields))

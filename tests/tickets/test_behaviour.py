@@ -4,7 +4,6 @@ import pytest
 from msgspec.structs import replace
 
 from pipeline.tickets.ledger import KEEP_SECONDS
-from schemas.records import HostStatus
 from schemas.silence import Silence
 from tests.tickets.bench import Bench, storm
 
@@ -87,15 +86,52 @@ def test_a_replay_does_not_reopen_a_resolved_ticket(bench, github):
 
 def test_a_new_id_inherits_the_ticket_of_its_alias(bench, github):
     bench.open("a1")
-    early = bench.incidents["a1"]
     bench.run(30)
     bench.open("b2", aliases=("a1",))
     bench.change("a1", state="merged")
     bench.run(600)
     bench.restart()
-    bench.submit(early, replace(bench.incidents["b2"], aliases=()))
     bench.run(600)
     assert (bench.state("a1"), bench.state("b2"), bench.delivery("b2").ticket_id) == ("merged", "open", "1")
+    bench.resolve("b2")
+    bench.run(30)
+    assert [ticket.closed for ticket in github.tickets] == [True]
+
+
+def test_a_replay_of_a_merge_opens_nothing(bench, github):
+    bench.open("a1")
+    early = bench.incidents["a1"]
+    bench.run(30)
+    bench.open("b2", aliases=("a1",))
+    merged = bench.incidents["b2"]
+    bench.run(600)
+    for values in ([early], [replace(merged, aliases=())], [merged, replace(early, state="merged")]):
+        bench.submit(*values)
+        bench.run(20)
+    bench.run(600)
+    assert ([ticket.closed for ticket in github.tickets], bench.state("b2")) == ([False], "open")
+
+
+def test_an_id_that_the_detector_takes_back_is_an_incident_of_its_own_again(bench, github):
+    bench.open("a1", key="/a")
+    bench.run(30)
+    bench.open("b2", key="/b", aliases=("a1",))
+    bench.change("a1", state="merged")
+    bench.run(5)
+    bench.change("a1", state="open")
+    bench.change("b2", aliases=())
+    bench.run(600)
+    assert [bench.delivery(id_).ticket_id for id_ in ("a1", "b2")] == ["1", "2"]
+    assert [(ticket.closed, " /a:" in ticket.title) for ticket in github.tickets] == [(False, True), (False, False)]
+
+
+def test_an_incident_that_goes_on_under_one_of_its_aliases_keeps_its_ticket(bench, github):
+    bench.open("a1", aliases=("b2",))
+    bench.run(30)
+    bench.restart()
+    for _ in range(2):
+        bench.open("b2")
+        bench.run(600)
     bench.resolve("b2")
     bench.run(30)
     assert [ticket.closed for ticket in github.tickets] == [True]
@@ -142,20 +178,6 @@ def test_history_that_runs_on_into_the_present_gets_its_ticket(bench, github, cl
     bench.fail_more()
     bench.run(1)
     assert len(github.tickets) == 1
-
-
-@pytest.mark.parametrize(
-    ("clock_errors", "tickets"),
-    [([-DAY, -DAY + 1], 1), ([0, 0], 0), ([-DAY, -DAY + 900], 0)],
-    ids=["wrong clock", "old logs", "a spool draining"],
-)
-def test_a_wrong_clock_is_told_from_old_logs(bench, github, clock, clock_errors, tickets):
-    bench.submit(storm(clock() - DAY))
-    for error in clock_errors:
-        status = HostStatus(pool="default", host="submit.example.org", last_heard=clock(), clock_error=error)
-        bench.ledger.note_host(status)
-        bench.run(30)
-    assert len(github.tickets) == tickets
 
 
 def test_a_clock_that_is_ahead_suppresses_nothing(bench, github, clock):
@@ -254,6 +276,29 @@ def test_past_the_cap_incidents_share_one_ticket(github, clock):
     bench.open("later")
     bench.run(30)
     assert (bench.state("later"), len(github.tickets)) == ("open", 5)
+
+
+@pytest.mark.parametrize("arrives", ["critical", "minor"])
+def test_lesser_incidents_do_not_use_up_a_severe_ones_share(bench, github, arrives):
+    for number in range(11):
+        bench.open(f"typo{number}")
+    bench.run(60)
+    assert len(github.tickets) == 11
+    bench.open("server", key="/nfs", severity=arrives)
+    bench.run(30)
+    bench.fail_more("server", severity="critical")
+    bench.run(1)
+    assert (bench.state("server"), bench.delivery("server").ticket_id, len(github.tickets)) == ("open", "12", 12)
+    assert "/nfs" in github.tickets[-1].title
+
+
+def test_the_overflow_ticket_hears_at_once_of_a_more_severe_incident(github, clock):
+    bench = Bench({"github": github.settings()}, clock, max_new=1)
+    for id_, severity in (("a", "critical"), ("b", "minor"), ("c", "critical")):
+        bench.open(id_, severity=severity)
+        bench.run(31)
+    assert "c, critical" in github.tickets[1].comments[0]
+    assert "cap on new tickets" in bench.delivery("c").reason
 
 
 def test_what_was_owed_during_an_outage_arrives_capped(github, clock):

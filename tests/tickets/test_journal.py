@@ -92,7 +92,7 @@ def test_format_1_still_loads_and_a_newer_one_is_refused(github):
     bench.run(60)
     assert [ticket.closed for ticket in github.tickets] == [True]
     # Trackers hold the keys, so they may never change either.
-    assert bench.ledger.snapshot("github", 0).tickets["default", "a1"].key == "cs73c1b40d2260969a"
+    assert bench.ledger.snapshot("github").tickets["default", "a1"].key == "cs73c1b40d2260969a"
 
     with pytest.raises(UserError, match=r"has format 2.*upgrade"):
         Bench({}, Clock(), MemoryJournal({key: b"\x02" + value[1:] for key, value in entries.items()}))

@@ -1,13 +1,18 @@
 """The service on its own threads and the real clock."""
 
+import errno
+import os
 import threading
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from pipeline.errors import UserError
-from pipeline.tickets.journal import JournalLost, MemoryJournal, open_journal
+from pipeline.settings.detect import DetectSettings
+from pipeline.tickets.journal import JOURNAL_FILE, JournalLost, MemoryJournal, open_journal
 from pipeline.tickets.service import TicketService
+from schemas.records import HostStatus
 from schemas.silence import Silence
 from tests.tickets.bench import eventually, settings_for, storm
 from tests.tickets.fakes.github import FakeGitHub
@@ -133,3 +138,51 @@ def test_a_missing_or_exposed_secret_stops_the_start(github, monkeypatch, change
     monkeypatch.setenv(SECRET_VARIABLE, secret)
     with pytest.raises(UserError, match=f"ticket target it: .*{message}"):
         TicketService(quick({"it": {**github.settings(), **change}}), MemoryJournal())
+
+
+def test_it_says_once_why_a_ticket_is_held_back(start, caplog):
+    caplog.set_level("INFO")
+    tracker, rows = start(FakeGitHub, clock=time.time), []
+    with TicketService(quick({"it": tracker.settings()}), MemoryJournal(durable=True), rows.extend) as service:
+        service.submit([storm(time.time() - 7200, f"old{number}") for number in range(7)])
+        eventually(lambda: len(rows) == 7)
+        service.submit([storm(time.time())])
+        eventually(lambda: rows[-1].state == "open")
+    assert caplog.text.count("has no ticket of its own: its last failure") == 5
+    assert caplog.text.count("2 more have none") == 1
+
+
+def test_the_only_submit_host_falling_silent_is_a_ticket(start):
+    tracker = start(FakeGitHub, clock=time.time)
+    settings = replace(quick({"it": tracker.settings()}), detect=DetectSettings(silent_after=0.1))
+    with TicketService(settings, MemoryJournal(durable=True)) as service:
+        service.submit([HostStatus(pool="default", host="ap1", daemons=("shadow",), heartbeat_interval=0.1)])
+        eventually(lambda: tracker.tickets)
+    assert [ticket.title for ticket in tracker.tickets] == ["HTCondor: no logs from submit host ap1"]
+
+
+@pytest.mark.parametrize(("asked", "modes"), [({}, (0o700, 0o600)), ({"readable_by": "group"}, (0o750, 0o640))])
+def test_files_and_the_journal_are_private_unless_asked(tmp_path, asked, modes):
+    folder, journal = tmp_path / "tickets", tmp_path / JOURNAL_FILE
+    journal.touch()
+    journal.chmod(0o644)  # as the first release left it
+    settings = quick({"notes": {"type": "files", "directory": str(folder), **asked}})
+    with TicketService(settings, open_journal(tmp_path)) as service:
+        service.submit([storm(time.time())])
+        eventually((folder / "a1.md").exists)
+    assert [path.stat().st_mode & 0o777 for path in (folder, folder / "a1.md", journal)] == [*modes, 0o600]
+
+
+def test_a_full_disk_under_the_ticket_folder_is_said_and_caught_up(tmp_path, monkeypatch, caplog):
+    def no_space(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    rows = []
+    with TicketService(quick({}), MemoryJournal(), rows.extend, default_directory=tmp_path) as service:
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "fsync", no_space)
+            service.submit([storm(time.time())])
+            eventually(lambda: rows and rows[-1].state == "retrying")
+            assert "a1.md: No space left on device; next try in" in caplog.text
+        eventually(lambda: rows[-1].state == "open")
+    assert [path.name for path in tmp_path.iterdir()] == ["a1.md"]

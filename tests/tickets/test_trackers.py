@@ -185,3 +185,43 @@ def test_rt_refusing_to_close_is_a_visible_failure(rt, clock, monkeypatch):
     bench.run(60)
     assert (bench.state(), rt.tickets[0].closed) == ("failed", False)
     assert "Permission Denied" in bench.delivery().error
+
+
+def test_jira_behind_the_api_gateway_links_to_the_site(start, clock):
+    bench = Bench({"it": start(FakeJira, gateway=True).settings()}, clock)
+    bench.open()
+    bench.run(30)
+    assert bench.delivery().url == "https://example.atlassian.invalid/browse/OPS-1"
+
+
+def test_jiras_empty_answer_to_an_expired_token_is_not_taken_for_no_ticket(start, clock):
+    jira = start(FakeJira)
+    bench = Bench({"it": jira.settings()}, clock)
+    jira.stall_create("after").drop()
+    bench.open()
+    bench.run(30)
+    jira.token_expired = True
+    bench.run(1800)
+    assert (bench.state(), "may have expired" in bench.delivery().error) == ("failed", True)
+    jira.token_expired = False
+    bench.run(3600)
+    assert (bench.state(), len(jira.tickets)) == ("open", 1)
+
+
+def test_a_transferred_github_issue_is_followed_and_closed(bench, github):
+    bench.open()
+    bench.run(30)
+    github.moved_to = f"{github.url}/repositories/42"
+    bench.resolve()
+    bench.run(30)
+    assert (bench.state(), github.tickets[0].closed, len(github.tickets[0].comments)) == ("closed", True, 1)
+
+
+def test_the_token_follows_no_transfer_to_another_server(bench, github, start):
+    bench.open()
+    bench.run(30)
+    other = start(type(github))
+    github.moved_to = f"{other.url}/repositories/42"
+    bench.resolve()
+    bench.run(30)
+    assert (bench.state(), other.requests) == ("failed", [])

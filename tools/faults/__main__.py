@@ -25,7 +25,9 @@ from tools.faults.unsafe import SAFEGUARDS
 
 FULL = {"faults": 120, "gap": 6.0, "hours": 6, "storms": 24, "slots": 48}
 SHORT = {"faults": 14, "gap": 3.5, "hours": 1, "storms": 5, "slots": 24}
-TICKETS = {"settle": 1, "timeout": 2, "max_backoff": 2, "comment_interval": 5, "max_new": 1000, "backfill": True}
+# Timing is the default. The simulated logs are dated in the past, and hours of storms come within minutes.
+TICKETS = {"max_new": 1000, "backfill": True}
+TICKET_PATIENCE = 600
 STARTED = time.monotonic()
 
 
@@ -127,6 +129,8 @@ def run(directory, seed, size, without):
             return max(0, pool.lines - disturbed.store.query("SELECT count() FROM log_lines").rows[0][0])
 
         wait_for(lines_lacking, 90)
+        # Tickets wait for hosts that are away, so the shippers run until the tickets are in.
+        wait_for(lambda: ticket_faults(disturbed.store, tracker, lasting=False), TICKET_PATIENCE)
         for shipper in injector.shippers.values():
             shipper.stop()
         disturbed.drain()
@@ -135,9 +139,8 @@ def run(directory, seed, size, without):
         checks = list(compare_views(disturbed.store, undisturbed.store))
         rows = {name: count for name, count, _ in checks}
         vacuous = [] if rows["log_lines"] == pool.lines and rows["incidents"] else ["lines or incidents are missing"]
-        tickets = wait_for(lambda: ticket_faults(disturbed.store, tracker), 45)
-        if not tickets:
-            say(f"{len(tracker.tickets) - rows['incidents']} tickets' incidents later merged or were withdrawn")
+        wait_for(lambda: ticket_faults(disturbed.store, tracker, lasting=False), 90)
+        tickets = ticket_faults(disturbed.store, tracker, lasting=True)
         return injected, [
             ("undisturbed run", rows["log_lines"], vacuous),
             *checks,

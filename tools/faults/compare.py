@@ -35,22 +35,22 @@ def differences(columns, found, expected):
     return said + [f"missing: {row}" for row in missing[200:]] + [f"extra: {row}" for row in extra]
 
 
-def ticket_faults(store, tracker):
-    """One ticket each. Incidents that had their own tickets before they merged keep them, but only one stays open."""
-    faults, unclaimed = [], list(tracker.tickets)
+def ticket_faults(store, tracker, lasting):
+    """How the tickets differ from one per incident, in its state. `lasting` adds extra tickets, which stay."""
+    due, extra, unclaimed = [], [], list(tracker.tickets)
     for incident in store.incidents():
         keys = [
             Ticket(target="", pool=incident.pool, incident_id=id, admitted=0).key
             for id in (incident.id, *incident.aliases)
         ]
-        by_key = [[ticket for ticket in tracker.tickets if key in ticket.body] for key in keys]
-        own = [ticket for tickets in by_key for ticket in tickets]
+        own = [ticket for ticket in tracker.tickets if any(key in ticket.body for key in keys)]
         unclaimed = [ticket for ticket in unclaimed if not any(ticket is one for one in own)]
-        still_open = sum(not ticket.closed for ticket in own)
-        if any(len(tickets) > 1 for tickets in by_key):
-            faults.append(f"repeated ticket: {incident.title}")
-        elif not own and incident.state != "withdrawn":
-            faults.append(f"no ticket: {incident.title}")
+        still_open, wanted = sum(not ticket.closed for ticket in own), int(incident.state != "withdrawn")
+        if len(own) > wanted:
+            extra.append(f"{len(own)} tickets for an incident that is {incident.state}: {incident.title}")
+        if len(own) < wanted:
+            due.append(f"no ticket: {incident.title}")
         elif still_open != (incident.state == "open"):
-            faults.append(f"{still_open} open tickets for an incident that is {incident.state}: {incident.title}")
-    return faults + [f"a ticket of no incident: {ticket.title}" for ticket in unclaimed]
+            due.append(f"{still_open} open tickets for an incident that is {incident.state}: {incident.title}")
+    extra += [f"a ticket of no incident: {ticket.title}" for ticket in unclaimed]
+    return due + extra if lasting else due

@@ -26,9 +26,6 @@ from schemas import envelope
 from schemas.raw import Chunk
 from schemas.records import HostStatus, Record
 
-# Past this many seconds, tickets must know a host's clock to tell its live failures from history.
-_WRONG_CLOCK = 60
-
 
 class Applied(NamedTuple):
     rows: Sequence[Row]
@@ -98,15 +95,16 @@ class Detect(Stage):
 
     def __init__(self, settings: Settings, state: State, sink: Sink, partition: int) -> None:
         self._detector = Detector(settings, state)
+        self._statuses: dict[tuple[str, str], HostStatus] = {}
 
     def apply(self, items: Sequence[Any], received: float) -> Applied:
-        wrong_clocks = [
-            item for item in items if isinstance(item, HostStatus) and abs(item.clock_error or 0) > _WRONG_CLOCK
-        ]
-        return Applied(items, [*wrong_clocks, *self._detector.apply(items)])
+        self._statuses |= {(item.pool, item.host): item for item in items if isinstance(item, HostStatus)}
+        return Applied(items, self._detector.apply(items))
 
     def settle(self) -> Sequence[Record]:
-        return self._detector.finish()
+        """Statuses go last: to tickets, one means that all of its host's earlier lines have been judged."""
+        statuses, self._statuses = self._statuses, {}
+        return [*self._detector.finish(), *statuses.values()]
 
 
 class Deliver(Stage):
@@ -123,6 +121,7 @@ class Deliver(Stage):
             report=sink.report,
             silences=sink.store.silences,
             default_directory=Path(settings.worker.directory) / "tickets",
+            expect_former_hosts=True,
         )
         _services.add(self._service)
 

@@ -24,9 +24,11 @@ class TargetError(Exception):
         permanent: bool = False,
         retry_after: float = 0,
         status: int | None = None,
+        moved_to: str | None = None,
     ) -> None:
         super().__init__(message)
         self.effect, self.permanent, self.retry_after, self.status = effect, permanent, retry_after, status
+        self.moved_to = moved_to
 
 
 def as_target_error(error: Exception) -> TargetError:

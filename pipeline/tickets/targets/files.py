@@ -2,8 +2,9 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -13,16 +14,19 @@ from pipeline.tickets.markup import markdown, markdown_line
 from pipeline.tickets.targets.base import Guard, Message, Target, TargetError
 from schemas.records import derive_id
 
+_DIRECTORY_MODES = {"owner": 0o700, "group": 0o750, "everyone": 0o755}
+
 
 class FilesSettings(TargetSettings, kw_only=True):
     is_archive = True
 
     directory: Annotated[str, Meta(min_length=1, description="Where the Markdown files go.")]
+    readable_by: Literal["owner", "group", "everyone"] = "owner"
 
 
 class Files(Target):
     def __init__(self, options: FilesSettings, timeout: float) -> None:
-        self._directory = Path(options.directory)
+        self._directory, self._mode = Path(options.directory), _DIRECTORY_MODES[options.readable_by]
 
     @staticmethod
     def preview(options: object, message: Message) -> str:
@@ -48,7 +52,9 @@ class Files(Target):
 
     def make_directory(self) -> None:
         try:
-            self._directory.mkdir(parents=True, exist_ok=True)
+            if not self._directory.is_dir():
+                self._directory.mkdir(0o700, parents=True, exist_ok=True)
+                self._directory.chmod(self._mode)
         except OSError as error:
             raise TargetError(f"cannot make the directory {self._directory}: {error.strerror}") from None
 
@@ -57,10 +63,16 @@ class Files(Target):
         path = self.path(message.incident_id)
         aside = path.with_name(f".{path.name}.{os.getpid()}")
         try:
-            aside.write_text(self.preview(None, message), encoding="utf-8")
+            aside.touch(0o600)
+            aside.chmod(self._mode & 0o666)
+            with aside.open("w", encoding="utf-8") as file:
+                file.write(self.preview(None, message))
+                file.flush()
+                os.fsync(file.fileno())  # the journal is about to say that it is written
             aside.replace(path)
         except OSError as error:
-            aside.unlink(missing_ok=True)
+            with suppress(OSError):
+                aside.unlink()
             raise TargetError(f"cannot write {path}: {error.strerror}") from None
         return path
 

@@ -12,6 +12,7 @@ from pipeline.tickets.targets.forge import find_marked, issue_text, issue_title
 from pipeline.tickets.targets.http import HttpTarget
 
 _TEXT_LIMIT = 65_536
+_MAX_TRANSFERS = 5
 
 
 class GitHubSettings(TrackerSettings, kw_only=True):
@@ -49,19 +50,32 @@ class GitHub(HttpTarget):
 
     def is_closed(self, ref: Ref) -> bool:
         try:
-            return bool(self.get(f"/issues/{ref.id}")["state"] == "closed")
+            return bool(self._locate(ref)[1]["state"] == "closed")
         except TargetError as error:
             if error.status == 410:  # deleted
                 return True
             raise
 
     def update(self, ref: Ref, message: Message) -> None:
+        path, _ = self._locate(ref)
         if message.retitle:
-            self.call("PATCH", f"/issues/{ref.id}", {"title": issue_title(message)})
-        self.post(f"/issues/{ref.id}/comments", {"body": issue_text(message, _TEXT_LIMIT)})
+            self.call("PATCH", path, {"title": issue_title(message)})
+        self.post(f"{path}/comments", {"body": issue_text(message, _TEXT_LIMIT)})
 
     def set_closed(self, ref: Ref, closed: bool) -> None:
-        self.call("PATCH", f"/issues/{ref.id}", {"state": "closed" if closed else "open"})
+        self.call("PATCH", self._locate(ref)[0], {"state": "closed" if closed else "open"})
+
+    def _locate(self, ref: Ref) -> tuple[str, Any]:
+        """The issue's path, and the issue. One that was transferred to another repository answers 301."""
+        path = f"/issues/{ref.id}"
+        for _ in range(_MAX_TRANSFERS):
+            try:
+                return path, self.get(path)
+            except TargetError as error:
+                if not (error.moved_to and self.is_same_server(error.moved_to)):
+                    raise
+                path = error.moved_to
+        return path, self.get(path)
 
 
 def _ref(issue: dict[str, Any]) -> Ref:

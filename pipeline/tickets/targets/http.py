@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
 import tenacity
@@ -69,6 +70,9 @@ class HttpTarget(Target):
     def close(self) -> None:
         self._client.close()
 
+    def check_answer(self, response: httpx.Response) -> None:
+        """Raises TargetError for a refusal that the status does not show."""
+
     def reach(self) -> str:
         """The check for an address that acts on whatever is posted: any answer to a HEAD will do."""
         try:
@@ -77,6 +81,10 @@ class HttpTarget(Target):
             if error.status is None:
                 raise
         return f"{self._host} answers"
+
+    def is_same_server(self, address: str) -> bool:
+        """Whether a whole address may be sent the secret. Such an address may stand in for a path."""
+        return urlsplit(address)[:2] == urlsplit(self._url)[:2]
 
     def get(self, path: str, **query: str | int) -> Any:
         return self.call("GET", path, query=query)
@@ -125,7 +133,7 @@ class HttpTarget(Target):
         try:
             with self._client.stream(
                 method,
-                self._url.rstrip("/") + path if path else self._url,
+                path if self.is_same_server(path) else self._url.rstrip("/") + path if path else self._url,
                 params=query or None,
                 content=content,
                 headers={**({"Content-Type": "application/json"} if content else {}), **(headers or {})},
@@ -135,6 +143,7 @@ class HttpTarget(Target):
         except httpx.HTTPError as error:
             what = "no answer from" if sent else "cannot reach"
             raise TargetError(f"{what} {self._host}: {error}", effect="reply_lost" if sent else "none") from None
+        self.check_answer(response)
         if not response.is_success:
             raise self._refusal(response, answer)
         return answer
@@ -159,6 +168,7 @@ class HttpTarget(Target):
             permanent=status < 500 and status not in (408, 409) and not throttled,
             retry_after=min(wait, _MAX_RETRY_AFTER) if wait is not None else _THROTTLED_WAIT * throttled,
             status=status,
+            moved_to=response.headers.get("location") if status == 301 else None,
         )
 
 

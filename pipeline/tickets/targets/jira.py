@@ -5,6 +5,7 @@ import re
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
+import httpx
 from msgspec import Meta, field
 
 from pipeline.settings.tickets import TrackerSettings
@@ -17,6 +18,8 @@ from pipeline.tickets.targets.http import HttpTarget, basic_auth
 
 _SUMMARY_LIMIT = 255
 _TEXT_LIMIT = 32_767
+_LOGIN_FAILURES = ("AUTHENTICATED_FAILED", "AUTHENTICATION_DENIED")
+_GATEWAY = re.compile(r"/ex/jira/[^/]+\Z")  # how `url` ends for scoped and service-account tokens
 
 
 class JiraSettings(TrackerSettings, kw_only=True):
@@ -45,6 +48,13 @@ class Jira(HttpTarget):
         url = f"{self._site}/rest/api/{3 if self._cloud else 2}"
         super().__init__(options, timeout, url, token, {"Authorization": authorization})
         self._options, self.search_lag = options, options.search_lag
+
+    def check_answer(self, response: httpx.Response) -> None:
+        """With an expired token Jira serves the request as an anonymous one, so a search succeeds and finds nothing."""
+        if (reason := response.headers.get("x-seraph-loginreason", "")) in _LOGIN_FAILURES:
+            raise TargetError(
+                f"Jira refused the login ({reason}): check the secret, which may have expired", permanent=True
+            )
 
     @staticmethod
     def preview(options: JiraSettings, message: Message) -> str:
@@ -105,6 +115,11 @@ class Jira(HttpTarget):
 
     def _ref(self, issue: dict[str, Any]) -> Ref:
         key = quote(issue["key"], safe="")
+        if _GATEWAY.search(self._site):  # it serves no pages, so it is asked for the address that people use
+            try:
+                self._site = str(self.get("/serverInfo")["baseUrl"]).rstrip("/")
+            except TargetError:
+                return Ref(key)
         return Ref(key, f"{self._site}/browse/{key}")
 
 

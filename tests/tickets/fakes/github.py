@@ -19,6 +19,15 @@ class FakeGitHub(FakeForge):
         ("POST", _BASE + r"/issues/(\d+)/comments", "comment"),
     )
 
+    moved_to = None  # where every issue has been transferred: a whole address, up to /issues
+
+    def answer(self, request):
+        if self.moved_to and request.path.startswith(f"{_BASE}/issues/"):
+            address = self.moved_to + request.path.removeprefix(_BASE)
+            raise Refusal(301 if request.method == "GET" else 307, "Moved Permanently", {"Location": address})
+        request.path = request.path.replace("/repositories/42", _BASE)
+        return super().answer(request)
+
     def settings(self):
         place = {"type": "github", "url": self.url, "repository": "ops/pool"}
         return {**place, "secret_env": SECRET_VARIABLE, "search_lag": self.search_lag}

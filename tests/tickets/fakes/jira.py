@@ -21,13 +21,16 @@ _CHILDREN = {
 class FakeJira(FakeServer):
     writes_per_minute = 200
 
-    def __init__(self, edition="cloud", **options):
+    def __init__(self, edition="cloud", gateway=False, **options):
         super().__init__(**options)
         self.edition, self._cloud = edition, edition == "cloud"
-        base = f"/rest/api/{3 if self._cloud else 2}"
+        self.token_expired = False
+        self._prefix = "/ex/jira/0a1b-2c3d" if gateway else ""
+        base = f"{self._prefix}/rest/api/{3 if self._cloud else 2}"
         issue = base + r"/issue/OPS-(\d+)"
         self.routes = (
             ("GET", base + "/project/OPS", "project"),
+            ("GET", base + "/serverInfo", "server_info"),
             ("POST", base + "/issue", "create"),
             ("POST", base + ("/search/jql" if self._cloud else "/search"), "search"),
             ("GET", issue, "read"),
@@ -38,13 +41,22 @@ class FakeJira(FakeServer):
         )
 
     def settings(self):
-        place = {"type": "jira", "edition": self.edition, "url": self.url, "project": "OPS"}
+        place = {"type": "jira", "edition": self.edition, "url": self.url + self._prefix, "project": "OPS"}
         account = {"user": _USER} if self._cloud else {}
         return {**place, **account, "secret_env": SECRET_VARIABLE, "search_lag": self.search_lag}
 
     def authorised(self, request):
         basic = "Basic " + base64.b64encode(f"{_USER}:{SECRET}".encode()).decode()
         return request.headers.get("Authorization") == (basic if self._cloud else f"Bearer {SECRET}")
+
+    def answer(self, request):
+        if self.token_expired:  # the request is then anonymous, and anyone may search
+            status = 200 if "/search" in request.path else 404
+            raise Refusal(status, {"issues": []}, {"X-Seraph-LoginReason": "AUTHENTICATED_FAILED"})
+        return super().answer(request)
+
+    def server_info(self, request):
+        return 200, {"baseUrl": "https://example.atlassian.invalid"}
 
     def project(self, request):
         return 200, {"issueTypes": [{"name": "Task"}, {"name": "Bug"}]}

@@ -187,7 +187,8 @@ def _handler_for(fake):
                 request = Request(self.command, address.path, dict(parse_qsl(address.query)), self.headers, content)
                 status, result = fake.answer(request)
             except Refusal as refusal:
-                status, result, headers = refusal.status, {"message": refusal.message}, refusal.headers
+                status, result, headers = refusal.status, refusal.message, refusal.headers
+                result = {"message": result} if isinstance(result, str) else result
             except _HangUp:
                 return
             data = result if isinstance(result, bytes) else json.dumps(result).encode()
