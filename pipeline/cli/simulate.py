@@ -6,7 +6,7 @@ from pathlib import Path
 from pipeline.cli.times import moment, seconds
 from pipeline.errors import UserError
 from pipeline.simulate.files import write_tree
-from pipeline.simulate.scenario import RELEASES, Scenario, Storm
+from pipeline.simulate.scenario import FILES, RELEASES, Scenario, Storm
 from pipeline.simulate.simulation import Simulation
 from pipeline.simulate.storms import STORMS, random_storms
 from pipeline.simulate.truth import Row
@@ -31,6 +31,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     add("--skewed", type=float, default=usual.skewed, metavar="SHARE", help="hosts with a wrong clock (default: 0.1)")
     add("--release", action="append", choices=RELEASES, help="may repeat (default: all but 8.8)")
+    add("--sites", type=int, default=usual.sites, metavar="N", help="add a grid of pilots at so many sites")
+    add("--maintenance", action="store_true", help="drain, restart and upgrade some hosts")
+    kinds = "; ".join(f"{name}: {about}" for name, about in FILES.items())
+    add("--files", choices=FILES, default="all", help=f"{kinds} (default: %(default)s)")
     add("--storm", action="append", default=[], metavar="NAME[:START[:LENGTH[:SHARE]]]", help="may repeat; see below")
     add("--storms", type=int, metavar="N", help="random storms (default: 3, or 0 with --storm)")
     add("--rotate", type=int, default=0, metavar="BYTES", help="rotate logs at this size, keeping all")
@@ -65,6 +69,9 @@ def _scenario(args: argparse.Namespace, live: bool) -> Scenario:
         skewed=args.skewed,
         releases=tuple(args.release or usual.releases),
         storms=tuple(_storm(text, args.duration) for text in args.storm),
+        files=args.files,
+        sites=args.sites,
+        maintenance=args.maintenance,
     )
     attempts = scenario.slots * scenario.duration / scenario.mean_runtime
     if attempts > MAX_ATTEMPTS:

@@ -1,163 +1,106 @@
-"""Attempts that end well, or fail outside file transfer, in each release's words."""
+"""Attempts that complete, are stopped, or cannot start their program, in each release's words."""
 
-import time
+from functools import partial
 
+from pipeline.simulate import ads, events, steps
+from pipeline.simulate.disconnects import starter_loses_shadow, starter_not_found
 from pipeline.simulate.faults import Ending
-from pipeline.simulate.run import TRANSFERRED, Run
-from pipeline.simulate.scenario import JOB_LEASE
+from pipeline.simulate.run import Run
 
-CALL_TIMEOUT = 300
-OUTAGE = CALL_TIMEOUT + JOB_LEASE + 60  # long enough for both sides to give up
-CLAIM_KEY = "51b0fa4e" * 8  # stands where HTCondor logs a real secret
-
-
-def exit_job(run: Run, status: int) -> None:
-    run.starter(f"Process exited, pid={run.job_pid}, status={status}")
-    if (10, 1) <= run.release <= (24, 0):
-        run.starter("Failed to write ToE tag to .job.ad file (13): Permission denied")
-
-
-def _reset(run: Run, peer: str) -> str:
-    if run.windows:
-        return f"condor_read() failed: recv(fd=772) returned -1, errno = 10054 , reading 5 bytes from {peer}."
-    return (
-        f"condor_read(): Socket closed abnormally when trying to read 5 bytes from {peer}, "
-        "errno=104 Connection reset by peer"
-    )
-
-
-def starter_loses_shadow(run: Run, *, timeout: bool = False) -> None:
-    peer = run.port(run.submit)
-    since = f"last activity was {CALL_TIMEOUT * timeout} secs ago, " * (run.release >= (10, 0))
-    run.starter(
-        f"condor_read(): timeout reading 5 bytes from {peer}." if timeout else _reset(run, peer),
-        "IO: Failed to read packet header",
-        f"Lost connection to shadow, {since}waiting {JOB_LEASE} secs for reconnect",
-    )
-
-
-def _shadow_loses_starter(run: Run) -> None:
-    run.shadow(
-        _reset(run, f"startd {run.place}"),
-        f"Can no longer talk to condor_starter <{run.execute.ip}:9618>",
-        "Trying to reconnect to disconnected job",
-        f"LastJobLeaseRenewal: {int(run.now)} {time.asctime(time.gmtime(run.now))}",
-        f"JobLeaseDuration: {JOB_LEASE} seconds",
-        f"JobLeaseDuration remaining: {JOB_LEASE}",
-        "Attempting to locate disconnected starter",
-    )
-
-
-def _starter_not_found(run: Run) -> None:
-    _shadow_loses_starter(run)
-    if run.release >= (10, 1):
-        claim = f'{run.execute.startd_address}#{int(run.started)}#1#[Encryption="YES";Integrity="YES";]'
-        run.shadow(
-            f"locateStarter(): ClaimId ({claim}{CLAIM_KEY}) and GlobalJobId "
-            f"( {run.submit.name}#{run.job.id}#{int(run.started)} ) not found"
-        )
-    run.shadow("Reconnect FAILED: Job not found at execution machine")
-    run.evict()
-
-
-def _starter_lease_ends(run: Run) -> None:
-    run.starter(
-        f"No reconnect from shadow for {JOB_LEASE} seconds, aborting job execution!",
-        "ShutdownFast all jobs.",
-        f"Process exited, pid={run.job_pid}, {'status=0' if run.windows else 'signal=9'}",
-    )
-    run.end_starter(2)
+DLL_NOT_FOUND = -1073741515
+VACATING = "Changing state and activity: Claimed/Retiring -> Preempting/Vacating"
 
 
 def _finish(run: Run) -> None:
     run.outcome = "completed"
-    status = 0 if run.random.random() < 0.93 else run.random.choice((1, 2, 127))
-    exit_job(run, status)
+    steps.exit_job(run)
     run.wait(0.05, 0.8)
+    steps.finish_transfer(run, "output")
+    how = f"killed by signal {run.exit_signal}" if run.exit_signal else f"exited with status {run.exit_code}"
     run.shadow(
-        TRANSFERRED,
-        f"Job {run.job.id} terminated: exited with status {status}",
+        steps.TRANSFERRED,
+        f"Job {run.job.id} terminated: {how}",
         "Reporting job exit reason 100 and attempting to fetch new job.",
     )
+    events.terminated(run)
+    ads.completed(run)
     run.schedd(f"Shadow pid {run.process.pid} for job {run.job.id} reports job exit reason 100.")
     run.startd("Called deactivate_claim_forcibly()")
-    run.end_starter()
+    steps.end_starter(run)
 
 
 def _complete(run: Run) -> None:
-    run.run_until(run.finish)
+    steps.run_until(run, run.finish)
+    run.exit_code = run.job.cluster.exit_code or (0 if run.random.random() < 0.93 else run.random.choice((1, 2, 127)))
     _finish(run)
 
 
-def _reconnect(run: Run) -> None:
-    run.run_until(run.strike)
-    _shadow_loses_starter(run)
-    starter_loses_shadow(run)
-    pause = run.random.randrange(8, 300)
-    run.shadow(f"Scheduling another attempt to reconnect in {pause} seconds")
-    run.now += pause
-    run.shadow(
-        "Attempting to locate disconnected starter",
-        f"Found starter: {run.starter_address}",
-        f"Attempting to reconnect to starter {run.starter_address}",
-        "Reconnect SUCCESS: connection re-established",
-    )
-    run.starter(
-        f"Accepted request to reconnect from {run.port(run.submit)}",
-        f"Ignoring old shadow {run.shadow_address}",
-        f"Communicating with shadow {run.shadow_address}",
-        f"Recovered connection to shadow after {pause} seconds",
-    )
-    run.now = run.ending_from = max(run.now + 1, run.finish)
+def _die_early(run: Run, signal: int) -> None:
+    """The host lacks something that the program needs. To HTCondor the job has completed."""
+    steps.run_until(run, min(run.finish, run.now + run.random.uniform(2, 40)))
+    if run.windows:
+        run.exit_code = DLL_NOT_FOUND
+    else:
+        run.exit_code, run.exit_signal = 0 if signal else 127, signal
+    run.fail()
     _finish(run)
 
 
-def _stop_job(run: Run) -> None:
+def _stop_job(run: Run, order: str = "Got SIGTERM. Performing graceful shutdown.") -> None:
     run.starter(
-        "Got SIGTERM. Performing graceful shutdown.",
+        order,
         "ShutdownGraceful all jobs.",
         f"Process exited, pid={run.job_pid}, {'status=-1073741510' if run.windows else 'signal=15'}",
     )
-    run.end_starter()
+    ads.note(run, ExitBySignal=True, ExitSignal=15)
+    steps.end_starter(run)
 
 
-def _preempt(run: Run) -> None:
-    run.run_until(run.strike)
+def _vacate(run: Run, state_change: str, reason: str, code: int) -> None:
+    """Only from 24 on does the startd tell the starter, and so the submit host, why."""
+    steps.run_until(run, run.strike)
     run.outcome = "evicted"
-    run.startd("State change: PREEMPT is TRUE", "Changing state and activity: Claimed/Retiring -> Preempting/Vacating")
-    _stop_job(run)
-    run.evict()
+    run.startd(f"State change: {state_change}", VACATING)
+    if run.release >= (24, 0):
+        _stop_job(run, f"Got vacate code={code} subcode=0 reason={reason}")
+        steps.evict(run, reason, code)
+    else:
+        _stop_job(run)
+        steps.evict(run, "", 1005)
 
 
 def _remove(run: Run) -> None:
-    run.run_until(run.strike)
+    steps.run_until(run, run.strike)
     run.outcome = "removed"
+    reason = f"via condor_rm (by user {run.job.cluster.owner})"
     run.shadow("Requesting graceful removal of job.")
     _stop_job(run)
-    run.evict(102)
+    steps.evict(run, *((reason, 1023) if run.release >= (24, 0) else ("", 0)), status=102)
+    events.removed(run, reason)
+    ads.left_queue(run, JobStatus=3, RemoveReason=reason)
 
 
 def _refuse(run: Run) -> None:
     run.fail()
     if run.release <= (24, 0):
         run.startd("Machine Requirements check failed!")
-    run.shadow(f"Request to run on {run.place} {run.execute.startd_address} was REFUSED")
-    run.evict(108)
+    run.shadow(f"Request to run on {run.place} {run.startd_address} was REFUSED")
+    steps.evict(run, "Failed to activate claim", 1006, status=108, event=False)
 
 
 def _bad_wrapper(run: Run) -> None:
-    run.prepare_job()
+    steps.prepare_job(run)
     run.fail()
     wrapper = "C:\\condor\\wrapper.bat" if run.windows else "/usr/local/libexec/job_wrapper.sh"
     run.starter(
         f"Cannot find/execute USER_JOB_WRAPPER file {wrapper}", "Failed to start job, exiting", "ShutdownFast all jobs."
     )
-    run.end_starter()
-    _starter_not_found(run)
+    steps.end_starter(run)
+    starter_not_found(run)
 
 
 def _bad_program(run: Run) -> None:
-    run.prepare_job()
+    steps.prepare_job(run)
     run.fail()
     run.starter(f"About to exec {run.program}")
     if run.windows:
@@ -172,13 +115,13 @@ def _bad_program(run: Run) -> None:
             f"Create_Process({run.program},, ...) failed: (errno=8: '{error}')",
         )
     run.starter("Failed to start job, exiting", "ShutdownFast all jobs.")
-    run.hold(6, errno, f"Error from {run.place}: Failed to execute '{run.program}': (errno={errno}: '{error}')")
+    steps.hold(run, f"Failed to execute '{run.program}': (errno={errno}: '{error}')", 6, errno)
     starter_loses_shadow(run)
-    run.end_starter()
+    steps.end_starter(run)
 
 
 def _over_memory(run: Run) -> None:
-    run.run_until(run.strike)
+    steps.run_until(run, run.strike)
     run.fail()
     reason = "Job has gone over memory limit of 2048 megabytes. Peak usage: 2050 megabytes."
     if run.release >= (23, 0):
@@ -188,81 +131,25 @@ def _over_memory(run: Run) -> None:
         )
     if run.windows:  # no cgroups: the startd's policy does it
         _stop_job(run)
-        run.hold(21, 102, f"Error from {run.place}: memory usage exceeded request_memory")
+        steps.hold(run, "memory usage exceeded request_memory", 21, 102)
         return
     run.starter(f"Job was held due to OOM event: {reason}", f"Process exited, pid={run.job_pid}, signal=9")
-    run.hold(34, 102, f"Error from {run.place}: {reason}")
-    run.end_starter()
+    steps.hold(run, reason, 34, 102)
+    steps.end_starter(run)
 
 
-def _kill_starter(run: Run) -> None:
-    run.run_until(run.strike)
-    run.fail()
-    run.reap_starter("exited with status -1073741819" if run.windows else "died on signal 9 (signal 9 (Killed))")
-    _starter_not_found(run)
-
-
-def _kill_shadow(run: Run) -> None:
-    run.run_until(run.strike)
-    run.fail()
-    run.schedd(f"Shadow pid {run.process.pid} died with signal 9 (Killed)")
-    starter_loses_shadow(run)
-    run.wait(0.5, 2)
-    run.starter(
-        "Got SIGQUIT.  Performing fast shutdown.",
-        "ShutdownFast all jobs.",
-        f"Process exited, pid={run.job_pid}, signal=9",
-    )
-    run.end_starter()
-
-
-def _cut(run: Run) -> None:
-    run.run_until(run.strike)
-    run.wait(1, 90)  # each connection notices by itself
-    expiry = run.now + JOB_LEASE
-    _shadow_loses_starter(run)
-    starter_loses_shadow(run)
-    pause = 8
-    while run.now + 20 + pause < expiry:
-        run.now += 20
-        run.shadow(
-            f"attempt to connect to <{run.execute.ip}:9618> failed: timed out after 20 seconds.",
-            f"JobLeaseDuration remaining: {int(expiry - run.now)}",
-            f"Scheduling another attempt to reconnect in {pause} seconds",
-        )
-        run.now += pause
-        run.shadow("Attempting to locate disconnected starter")
-        pause = min(2 * pause, 300)
-    run.now = expiry
-    run.fail()
-    run.shadow(
-        "JobLeaseDuration remaining: EXPIRED!",
-        f"Reconnect FAILED: Job disconnected too long: JobLeaseDuration ({JOB_LEASE} seconds) expired",
-    )
-    _starter_lease_ends(run)
-    run.evict()
-
-
-def _freeze_shadow(run: Run) -> None:
-    run.run_until(run.strike)
-    run.wait(CALL_TIMEOUT, CALL_TIMEOUT + 40)
-    starter_loses_shadow(run, timeout=True)
-    run.now += JOB_LEASE
-    run.fail()
-    _starter_lease_ends(run)
-    run.now = max(run.now, run.strike + OUTAGE)
-    _starter_not_found(run)
+def _vacated(state_change: str, reason: str, code: int) -> Ending:
+    return Ending(partial(_vacate, state_change=state_change, reason=reason, code=code), phase="run")
 
 
 COMPLETE = Ending(_complete)
-RECONNECT = Ending(_reconnect, mid_run=True)
-PREEMPT = Ending(_preempt, mid_run=True)
-REMOVE = Ending(_remove, mid_run=True)
+PREEMPT = _vacated("PREEMPT is TRUE", "PREEMPT expression evaluated to True", 1011)
+DRAIN = _vacated("claim retirement ended/expired.", "Startd was draining", 1014)
+SHUTDOWN = _vacated("claim retirement ended/expired.", "Startd was shutdown", 1013)
+REMOVE = Ending(_remove, phase="run")
+EXITS_AT_ONCE = Ending(partial(_die_early, signal=0), ("job_fails_on_host",))
+CRASHES_AT_ONCE = Ending(partial(_die_early, signal=4), ("job_fails_on_host",))
 REFUSED = Ending(_refuse, ("activation_failed",))
 BAD_WRAPPER = Ending(_bad_wrapper, ("exec_failed",))
 BAD_PROGRAM = Ending(_bad_program, ("exec_failed",))
-OVER_MEMORY = Ending(_over_memory, ("out_of_memory",), mid_run=True)
-STARTER_KILLED = Ending(_kill_starter, ("daemon_crash", "connection_lost"), mid_run=True)
-SHADOW_KILLED = Ending(_kill_shadow, ("daemon_crash", "connection_lost"), mid_run=True)
-CUT = Ending(_cut, ("connection_lost",), mid_run=True)
-SHADOW_FROZEN = Ending(_freeze_shadow, ("shadow_unresponsive", "connection_lost"), mid_run=True)
+OVER_MEMORY = Ending(_over_memory, ("out_of_memory",), "run")

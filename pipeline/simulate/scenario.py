@@ -5,8 +5,14 @@ from dataclasses import dataclass
 from pipeline.errors import UserError
 
 MAX_SLOTS = 20_000
+MAX_SITES = 500
 MAX_DURATION = 31 * 86400
 JOB_LEASE = 1200
+FILES = {
+    "all": "everything that hosts would give us",
+    "submit": "only the submit hosts' files",
+    "daemons": "only ShadowLog, SchedLog, StartLog and StarterLog",
+}
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,18 @@ class Release:
     version: str
     platform: str
     windows: bool = False
+
+    @property
+    def has_epoch_history(self) -> bool:
+        """It is on by default only from 23.10.1. We take it that an admin has turned it on, like the EventLog."""
+        return self.number >= (23, 0)
+
+    @property
+    def patched_version(self) -> str:
+        """The version after an upgrade, which changes no wording."""
+        number, _, rest = self.version.partition(" ")
+        series, _, patch = number.rpartition(".")
+        return f"{series}.{int(patch) + 1} {rest}"
 
 
 RELEASES = {
@@ -48,6 +66,13 @@ class Scenario:
     releases: tuple[str, ...] = ("8.6-windows", "10.1", "23.9", "25.14")
     storms: tuple[Storm, ...] = ()
     pool: str = "default"
+    files: str = "daemons"  # a key of FILES
+    sites: int = 0  # of a grid of pilots, which gets as many hosts as each release does
+    maintenance: bool = False
+
+    @property
+    def grid_release(self) -> Release:
+        return max((RELEASES[name] for name in self.releases), key=lambda release: release.number)
 
     def __post_init__(self) -> None:
         _check("slots", self.slots, 8, MAX_SLOTS)
@@ -58,6 +83,11 @@ class Scenario:
         _check("the skewed share", self.skewed, 0, 1)
         if not self.releases or not set(self.releases) <= set(RELEASES):
             raise UserError(f"releases must be among {', '.join(RELEASES)}")
+        if self.files not in FILES:
+            raise UserError(f"files must be one of {', '.join(FILES)}")
+        _check("sites", self.sites, 0, MAX_SITES)
+        if self.sites and not self.grid_release.has_epoch_history:
+            raise UserError("sites need the release 23.9 or 25.14")
         for storm in self.storms:
             _check(f"the start of {storm.name} in seconds", storm.start, 0, self.duration)
             _check(f"the length of {storm.name} in seconds", storm.duration, 1, MAX_DURATION)

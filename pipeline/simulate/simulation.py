@@ -2,16 +2,17 @@
 
 import heapq
 import math
-from collections import defaultdict
 from collections.abc import Iterator
-from operator import itemgetter
 from random import Random
 
+from pipeline.simulate import ads, disconnects, events, steps
 from pipeline.simulate import job_endings as ends
 from pipeline.simulate.background import Background
-from pipeline.simulate.faults import Failure, Fault
-from pipeline.simulate.pool import Host, Job, Log, Pool, Slot
-from pipeline.simulate.run import Journal, Run, Shadow
+from pipeline.simulate.faults import Failure, Fault, Faults
+from pipeline.simulate.journal import Journal
+from pipeline.simulate.maintenance import Maintenance, start_daemon
+from pipeline.simulate.pool import Job, Pool, Slot
+from pipeline.simulate.run import Run, Shadow, new_shadow
 from pipeline.simulate.scenario import Scenario
 from pipeline.simulate.storms import inject
 from pipeline.simulate.truth import Row, attempt_row, storm_row
@@ -19,12 +20,8 @@ from schemas.raw import Chunk
 
 SHADOW_WORKLIFE = 3600
 CLAIM_REUSE = 0.8
-CHUNK_ENTRIES = 200  # keeps a chunk below 512 KiB
+CHUNK_ENTRIES = 150  # keeps a chunk below 512 KiB
 LAST_START = 5  # seconds before the logs end, so that each attempt has its starter in them
-
-
-def _down_until(host: Host, now: float) -> float:
-    return max((fault.end for fault in host.faults if fault.outage and fault.start - 4 <= now), default=0)
 
 
 class Simulation:
@@ -35,11 +32,20 @@ class Simulation:
         self.end = math.ceil(scenario.start + scenario.duration)
         self._random = Random(scenario.seed)
         self._pool = Pool(scenario, self._random)
-        self._faults = inject(self._pool)
-        self._background = Background(self._pool)
+        self._faults, self._journal = Faults(), Journal()
+        self._storms = inject(self._pool, self._faults)
+        self._maintenance = Maintenance(self._pool, self._faults, self._journal)
+        if scenario.maintenance:
+            self._maintenance.plan()
+        self._background = Background(self._pool, self._faults)
         self._background.add_blips()
-        self._journal: Journal = defaultdict(list)
         self._attempts: list[Row] = []
+        self.pilot_hosts = {slot.host.name for slot in self._pool.slots if slot.host.site}
+        for section in self._pool.sections:
+            for host in section.submit_hosts:
+                events.open_log(self._journal, host, scenario.start)
+            for host in (*section.submit_hosts, *section.execute_hosts):
+                start_daemon(self._journal, host, section, scenario.start, master=True)
 
     def chunks(self, step: int = 10) -> Iterator[Chunk]:
         """Unmasked lines, as a shipper that polls every `step` seconds would find them."""
@@ -61,26 +67,23 @@ class Simulation:
             yield until, self._collect(begin, until)
 
     def truth(self) -> Row:
-        storms = [storm_row(fault) for fault in self._faults]
+        storms = [storm_row(fault) for fault in self._storms]
         hosts = [host for section in self._pool.sections for host in section.execute_hosts]
         return {
             "format": 1,
             "about": f"A simulated pool of {self.scenario.slots} slots, from seed {self.scenario.seed}.",
             "complete": True,
-            "secrets": [ends.CLAIM_KEY[:16]],
+            "secrets": [disconnects.CLAIM_KEY[:16], ads.SECRET],
             "clock_offsets": {host.name: host.skew for host in hosts if host.skew},
             "storms": [storm for storm in storms if storm["threshold_reached"]],
             "below_threshold": [storm for storm in storms if not storm["threshold_reached"]],
+            "maintenance": self._maintenance.done,
             "attempts": self._attempts,
         }
 
     def _collect(self, begin: int, until: int) -> list[Chunk]:
-        texts: defaultdict[Log, list[str]] = defaultdict(list)
-        for second in range(begin, until):
-            for _, log, text in sorted(self._journal.pop(second, ()), key=itemgetter(0)):
-                texts[log].append(text)
         chunks = []
-        for log, parts in texts.items():
+        for log, parts in self._journal.take(begin, until).items():
             host, file_id = log.host, f"{self.scenario.seed}-{self.end}-{log.name}"
             for first in range(0, len(parts), CHUNK_ENTRIES):
                 data = "".join(parts[first : first + CHUNK_ENTRIES]).encode()
@@ -93,7 +96,7 @@ class Simulation:
     def _serve(self, slot: Slot, now: float) -> Iterator[float]:
         """The life of one slot. Yields the time at which it next has something to decide."""
         while now < self.end - LAST_START:
-            job = self._match(slot, now) if _down_until(slot.host, now) <= now else None
+            job = self._match(slot, now) if self._faults.down_until(slot.host, now) <= now else None
             if job:
                 for now in self._claim(slot, job, now):  # noqa: B020
                     yield now
@@ -102,13 +105,10 @@ class Simulation:
 
     def _claim(self, slot: Slot, job: Job, now: float) -> Iterator[float]:
         """One shadow's life: it goes on to further jobs of the cluster while they complete."""
-        host = job.cluster.host
-        host.spawns += 1
-        shadow = Shadow(host.new_pid(now), f"{host.daemon_socket}_{host.spawns}", now)
-        host.busy_until[shadow.pid] = math.inf
+        shadow = new_shadow(job.cluster.host, now)
         while True:
             run = self._attempt(slot, job, shadow, now)
-            now = run.now
+            now, shadow = run.now, run.process
             yield now
             self._requeue(run)
             following = self._reuse(run)
@@ -116,39 +116,47 @@ class Simulation:
                 break
             shadow.last_job, job = job.id, following
         if run.outcome == "completed":
-            run.end_shadow(100)
-        run.release_claim()
-        del host.busy_until[shadow.pid]
+            steps.end_shadow(run, 100)
+        steps.release_claim(run)
+        del run.submit.busy_until[shadow.pid]
 
     def _reuse(self, run: Run) -> Job | None:
         now, urgent = run.now, run.slot.section.urgent
         if run.outcome != "completed" or now > min(run.process.born + SHADOW_WORKLIFE, self.end - LAST_START):
             return None
-        if (urgent and urgent[0][0] <= now) or max(_down_until(run.submit, now), _down_until(run.execute, now)) > now:
+        if (urgent and urgent[0][0] <= now) or run.execute.daemon(now) is not run.daemon:
+            return None
+        if any(self._faults.down_until(host, now) > now for host in (run.submit, run.execute)):
             return None
         return run.job.cluster.next_job() if self._random.random() < CLAIM_REUSE else None
 
     def _match(self, slot: Slot, now: float) -> Job | None:
-        section, random = slot.section, self._random
+        section, random, pinned = slot.section, self._random, slot.host.pinned
         job: Job | None
         if section.urgent and section.urgent[0][0] <= now:
             job = heapq.heappop(section.urgent)[2]
+        elif pinned:
+            if not (job := pinned[0].next_job()):
+                pinned.popleft()
+                return None
         else:
             index = random.randrange(len(section.clusters))
-            if _down_until(section.clusters[index].host, now) > now:
+            if self._faults.down_until(section.clusters[index].host, now) > now:
                 return None
             while not (job := section.clusters[index].next_job()):
                 section.clusters[index] = self._pool.new_cluster(section)
-        if (back := _down_until(job.cluster.host, now)) > now:
+        if (back := self._faults.down_until(job.cluster.host, now)) > now:
             heapq.heappush(section.urgent, (back, random.random(), job))
             return None
         return job
 
     def _requeue(self, run: Run) -> None:
         job, section = run.job, run.slot.section
-        pause = job.fault.retry_after if job.fault else None
+        pause = next((fault.retry_after for fault in self._faults.on(job)), None)
         if run.outcome in ("completed", "removed") or (run.held and not pause):
             return
+        if run.held:
+            events.released(run)
         if job.cluster.unqueued:
             job.cluster.again.append(job)
         else:
@@ -158,34 +166,39 @@ class Simulation:
         run = Run(self._journal, self._random, slot, job, shadow, now)
         fault = self._first_fault(run)
         ending = fault.ending if fault else self._background.accident(run)
-        if fault and not run.file:
-            run.file = "model.bin"
-        run.start_shadow()
+        steps.start_shadow(run)
         ending.write(run)
+        while ending.survived:
+            fault = self._first_fault(run)
+            ending = fault.ending if fault else ends.COMPLETE
+            ending.write(run)
         if run.starter_pid and run.windows:
             slot.host.busy_until[run.starter_pid] = run.now
         row = attempt_row(run, ending, self.end)
         self._attempts.append(row)
         if fault and fault.storm and run.failed_at and run.failed_at < self.end:
-            fault.failures.append(Failure(run.failed_at, f"{run.submit.name}#{job.id}", run.blamed_file))
+            key = f"{run.submit.name}#{job.id}"
+            fault.failures.append(Failure(run.failed_at, key, run.blamed_file, slot.host.name))
             row["storm"] = fault.storm.name
-        for mistake in self._background.mistake(slot.section, now):
-            heapq.heappush(slot.section.urgent, (now, self._random.random(), mistake))
+        for extra in (*self._background.mistake(slot.section, now), *self._background.bug(slot.section)):
+            heapq.heappush(slot.section.urgent, (now, self._random.random(), extra))
         return run
 
     def _first_fault(self, run: Run) -> Fault | None:
-        """Of the faults on the attempt's hosts and its job, the one that strikes first."""
+        """Of the faults on the attempt's hosts and its job, the one that strikes next."""
         first, first_time = None, math.inf
-        for fault in (*run.execute.faults, *run.submit.faults, run.job.fault):
-            if not fault or run.now >= fault.end:
+        for fault in (fault for victim in (run.execute, run.submit, run.job) for fault in self._faults.on(victim)):
+            phase = fault.ending.phase
+            if run.now >= fault.end or (run.executing and phase == "start"):
                 continue
-            time = run.now
+            time = run.finish if phase == "end" else run.now
             if fault.outage:
                 time = fault.start
-            elif fault.ending.mid_run:
+            elif phase == "run":
                 time = max(time, fault.start) + self._random.uniform(4, min(240, run.job.cluster.runtime / 2 + 4))
-            struck = fault.start <= time < min(fault.end, run.finish, first_time)
+            struck = fault.start <= time < min(fault.end, first_time) and time <= run.finish
             if struck and self._random.random() < fault.chance(run.now):
                 first, first_time = fault, time
-        run.strike = first_time
+        if first:
+            run.strike, run.repaired = first_time, first.end
         return first

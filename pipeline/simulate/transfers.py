@@ -2,8 +2,9 @@
 
 from functools import partial
 
+from pipeline.simulate import ads, events, steps
+from pipeline.simulate.disconnects import starter_loses_shadow
 from pipeline.simulate.faults import Ending
-from pipeline.simulate.job_endings import exit_job, starter_loses_shadow
 from pipeline.simulate.run import Run
 
 ERRORS = {
@@ -43,6 +44,11 @@ def _read_error(run: Run, sender: str, path: str, errno: int) -> tuple[str, str]
     return sign, f"{sending}: {verb} {path}: (errno {errno}) {ERRORS[errno]}; {receiving}"
 
 
+def _reading(run: Run, path: str, errno: int) -> str:
+    count = "1 total failures: first failure: " if run.release >= (25, 0) else ""
+    return f"{count}reading from file {path}: (errno {errno}) {ERRORS[errno]}"
+
+
 def _write_error(run: Run, receiver: str, path: str, errno: int) -> tuple[str, str]:
     """The receiver's line, and the reason in it."""
     verb = "- |Error: writing to file" if run.release >= (9, 11) else "failed to write to file"
@@ -54,14 +60,22 @@ def _write_error(run: Run, receiver: str, path: str, errno: int) -> tuple[str, s
 
 def _hold(run: Run, direction: str, at_submit: bool, errno: int, reason: str, details: str) -> None:
     sender_failed = at_submit == (direction == "input")
+    code = 13 if sender_failed else 12
     if run.release < (9, 11):
-        run.hold(13 if sender_failed else 12, errno, f"Error from {run.place}: {reason}")
+        steps.hold(run, reason, code, errno)
         return
     ends = [f"access point {run.submit.name.partition('.')[0]}", f"execution point {run.place}"]
     here, there = ends if at_submit else ends[::-1]
     doing = "sending files to" if sender_failed else "receiving files from"
     text = f"Transfer {direction} files failure at {here} while {doing} {there}. Details: {details}"
-    run.hold(13 if direction == "input" else 12, errno, text)
+    if "URL file" in details and run.release >= (23, 0):
+        point = "the execution point" if run.release >= (25, 0) else here
+        text = (
+            f"Transfer input files failure at {point} using protocol https. Details: {details.partition('Error: ')[2]}"
+        )
+    if direction == "input" and run.release >= (23, 0):
+        reason = f"Failed to transfer files: {reason}"
+    steps.hold(run, reason, code, errno, reason=text, hold_code=13 if direction == "input" else 12)
 
 
 def _source(run: Run, daemon: str, file: str) -> str:
@@ -71,29 +85,32 @@ def _source(run: Run, daemon: str, file: str) -> str:
 
 
 def _starter_gives_up(run: Run, reason: str) -> None:
+    steps.finish_transfer(run, "input")
     run.starter(FAILED)
     if run.release < (23, 0):
         source = _source(run, "starter", "jic_shadow.cpp")
         run.starter(f'ERROR "Failed to transfer files" at line 2364 in file {source}', "ShutdownFast all jobs.")
         starter_loses_shadow(run)
-        run.end_starter(0 if run.release >= (10, 0) else 4, orderly=run.release >= (10, 0))
+        steps.end_starter(run, 0 if run.release >= (10, 0) else 4, orderly=run.release >= (10, 0))
         return
     setup = "job environment setup" if run.release >= (25, 14) else "setup"
+    ads.note(run, JobCurrentFinishTransferInputDate=-1, **({} if run.release >= (24, 0) else {"ExitCode": 255}))
     run.shadow(FAILED)
     run.starter(
         f"Failed to transfer files: {reason}", f"Skipping execution of Job {run.job.id} because of {setup} failure."
     )
     if run.release >= (24, 0):  # a second, misleading failure: there is no output to send back
         run.wait(0.2, 1)
+        events.transfer(run, "output", finished=False)
         sign, echo = _read_error(run, "STARTER", run.in_sandbox("_condor_stdout"), 2)
         run.starter_child(sign, f"DoUpload: (Condor error code 13, subcode 2) {echo}")
         run.shadow_child(f"DoDownload: {echo}", "DoDownload: exiting with upload errors")
         run.starter(FAILED)
-    run.end_starter()
+    steps.end_starter(run)
 
 
 def _begin(run: Run) -> None:
-    run.start_starter()
+    steps.start_starter(run)
     run.fail()
     run.blamed_file = run.file.partition("?")[0] if "://" in run.file else run.file
 
@@ -104,11 +121,11 @@ def _input_error(run: Run, errno: int) -> None:
     run.shadow_child(sign, f"DoUpload: (Condor error code 13, subcode {errno}) {reason}")
     run.starter_child(f"DoDownload: {reason}")
     _starter_gives_up(run, reason)
-    _hold(run, "input", True, errno, reason, f"reading from file {run.file}: (errno {errno}) {ERRORS[errno]}")
+    _hold(run, "input", True, errno, reason, _reading(run, run.file, errno))
 
 
 def _disk_full(run: Run) -> None:
-    run.start_starter()
+    steps.start_starter(run)
     run.fail()
     path = run.in_sandbox(run.file)
     line, reason = _write_error(run, f"STARTER at {run.execute.ip}", path, 28)
@@ -119,6 +136,7 @@ def _disk_full(run: Run) -> None:
 
 
 def _send_breaks(run: Run) -> None:
+    run.file = [file for file in run.inputs if "://" not in file][-1]
     _begin(run)
     sending, copy = _parties(run, "SHADOW")[0], run.in_sandbox(run.file)
     if run.windows:
@@ -134,20 +152,26 @@ def _send_breaks(run: Run) -> None:
     run.starter_child("get_file(): ERROR: received 65536 bytes, expected 1048576!", f"DoDownload: {reason}")
     _starter_gives_up(run, reason)
     if run.release >= (23, 8):
-        run.evict()
+        message = f"Failed to transfer files: {reason}"
+        events.starter_error(run, message)
+        steps.evict(run, f"Error from {run.place}: {message}", 1007)
     else:
+        events.starter_error(run, "Failed to transfer files")
         source = _source(run, "shadow", "pseudo_ops.cpp")
         run.shadow(f'ERROR "Error from {run.place}: Failed to transfer files" at line 570 in file {source}')
-        run.end_shadow(4, orderly=False)
+        steps.end_shadow(run, 4, orderly=False)
 
 
-def _url_error(run: Run, refused: bool) -> None:
+def _url_error(run: Run, status: int | None) -> None:
+    """Without an HTTP `status` the server refuses the connection."""
+    run.file = next(file for file in run.inputs if "://" in file)
     _begin(run)
-    error = "The requested URL returned error: 404"
-    if refused:
+    error = f"The requested URL returned error: {status}"
+    if not status:
         run.wait(210, 211)  # the plugin retries for this long
         run.fail()
         error = f"Failed to connect to {run.file.split('/')[2]} port 443 after 2 ms: Could not connect to server"
+    ads.fetched(run, run.file, error, status=status)
     reason = "FILETRANSFER:1:non-zero exit (1) from /usr/libexec/condor/curl_plugin. "
     if run.release >= (10, 0):
         reason += f"|Error: {error} ( URL file = {run.blamed_file}{'?...' * ('?' in run.file)} )|"
@@ -161,17 +185,18 @@ def _url_error(run: Run, refused: bool) -> None:
 
 
 def _output_error(run: Run, missing: bool) -> None:
-    run.run_until(run.finish)
-    exit_job(run, 0)
+    steps.run_until(run, run.finish)
+    steps.exit_job(run)
+    steps.finish_transfer(run, "output")
     run.fail()
     run.blamed_file = run.file
     if missing:
-        errno, details = 2, f"reading from file {run.in_sandbox(run.file)}"
+        errno, details = 2, _reading(run, run.in_sandbox(run.file), 2)
         sign, reason = _read_error(run, "STARTER", run.in_sandbox(run.file), errno)
         run.starter(sign, f"DoUpload: (Condor error code 13, subcode 2) {reason}")
         run.shadow_child(f"DoDownload: {reason}")
     else:
-        errno, details = 13, f"writing to file {run.file}"
+        errno, details = 13, f"writing to file {run.file}: (errno 13) {ERRORS[13]}"
         line, reason = _write_error(run, f"SHADOW at {run.submit.ip}", run.file, errno)
         reason = f"{_parties(run, 'STARTER')[0]}; {reason}"
         run.shadow_child(f"get_file(): Failed to open file {run.file}, errno = 13: {ERRORS[13]}.", line)
@@ -182,10 +207,10 @@ def _output_error(run: Run, missing: bool) -> None:
             'core_dumped=FALSE, exit_reason="Exited normally"'
         )
     run.starter("JIC::transferOutput() failed, waiting for job lease to expire or for a reconnect attempt")
-    _hold(run, "output", not missing, errno, reason, f"{details}: (errno {errno}) {ERRORS[errno]}")
+    _hold(run, "output", not missing, errno, reason, details)
     run.starter("Got SIGQUIT.  Performing fast shutdown.", "ShutdownFast all jobs.")
     starter_loses_shadow(run)
-    run.end_starter()
+    steps.end_starter(run)
 
 
 INPUT_MISSING = Ending(partial(_input_error, errno=2), ("input_missing",))
@@ -195,7 +220,8 @@ INPUT_STALE = Ending(partial(_input_error, errno=116), ("file_server",))
 DISK_FULL = Ending(_disk_full, ("disk_full",))
 SHARE_DROPS = Ending(_send_breaks, ("file_server",))
 SEND_BREAKS = Ending(_send_breaks, ("transfer_interrupted",))
-URL_MISSING = Ending(partial(_url_error, refused=False), ("plugin_failed",))
-URL_REFUSED = Ending(partial(_url_error, refused=True), ("plugin_failed",))
-OUTPUT_MISSING = Ending(partial(_output_error, missing=True), ("output_missing",))
-OUTPUT_UNWRITABLE = Ending(partial(_output_error, missing=False), ("output_unwritable",))
+URL_MISSING = Ending(partial(_url_error, status=404), ("plugin_failed",))
+URL_FORBIDDEN = Ending(partial(_url_error, status=403), ("plugin_failed",))
+URL_REFUSED = Ending(partial(_url_error, status=None), ("plugin_failed",))
+OUTPUT_MISSING = Ending(partial(_output_error, missing=True), ("output_missing",), "end")
+OUTPUT_UNWRITABLE = Ending(partial(_output_error, missing=False), ("output_unwritable",), "end")

@@ -17,19 +17,27 @@ def attempt_row(run: Run, ending: Ending, logs_end: float) -> Row:
     row: Row = {
         "submit_host": run.submit.name,
         "job": run.job.id,
-        "shadow_pid": run.process.pid,
+        "owner": run.job.cluster.owner,
         "started": iso_time(run.started),
         "execute_host": run.execute.name,
         "slot": run.slot.name,
     }
-    if run.starter_pid:
+    if run.process is run.first_process:  # after a restart of the schedd it has had two
+        row["shadow_pid"] = run.process.pid
+    if run.daemon.pilot:
+        row |= {"site": run.execute.site, "pilot": run.daemon.pilot}
+    if run.starter_pid and run.slot.log.kept:
         row["starter_pid"] = run.starter_pid
     if (run.ending_from or run.now) >= logs_end:
         row["outcome"] = "unknown"
     elif run.now < logs_end:
         row["outcome"] = run.outcome
         if run.failed_at:
-            row |= {"cause": list(ending.causes), "failed_at": iso_time(run.failed_at)}
+            row["failed_at"] = iso_time(run.failed_at)
+        if run.outcome == "failed":
+            row["cause"] = list(ending.causes)
+        if run.exit_code or run.exit_signal:
+            row |= {"exit_signal": run.exit_signal} if run.exit_signal else {"exit_code": run.exit_code}
         if run.blamed_file:
             row["file"] = run.blamed_file
     return row
@@ -48,6 +56,8 @@ def _culprits(fault: Fault) -> list[tuple[str, str]]:
             culprits.append(("file", files[0]))
         elif len(directory) > len(culprits[0][1]) and not directory.endswith(culprits[0][1]):
             culprits.append(("directory", directory))
+    if culprits[0][0] == "site" and len(hosts := {failure.execute_host for failure in fault.failures}) == 1:
+        culprits.append(("execute_host", hosts.pop()))
     if len(jobs := {failure.job for failure in fault.failures}) == 1:
         culprits.append(("job", jobs.pop()))
     return list(dict.fromkeys(culprits))
@@ -66,6 +76,7 @@ def storm_row(fault: Fault) -> Row:
         "name": fault.storm.name,
         "pattern": "retry_loop" if fault.slow else "storm",
         "share": fault.share,
+        "cut_off": fault.cut_off,
         "any_of": [{"kind": kind, "key": key} for kind, key in _culprits(fault)],
         "cause": list(fault.ending.causes),
         "failures": len(times),
