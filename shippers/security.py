@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import os
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
+from shippers.credentials import read_secret, tls_context
 from shippers.errors import ShipError
-
-if TYPE_CHECKING:
-    import ssl
 
 
 class Credentials(Protocol):
@@ -35,10 +32,8 @@ class Credentials(Protocol):
 def client_options(settings: Credentials) -> dict[str, Any]:
     """Keyword arguments that kafka-python and aiokafka both take. Reads the files anew on each call."""
     options: dict[str, Any] = {"security_protocol": "PLAINTEXT"}
-    if settings.key_file and not settings.cert_file:
-        raise ShipError("kafka.key_file needs kafka.cert_file")
     if _uses_tls(settings):
-        context = ssl_context(settings.ca_file, settings.cert_file, settings.key_file)
+        context = tls_context("kafka.", settings.ca_file, settings.cert_file, settings.key_file)
         options = {"security_protocol": "SSL", "ssl_context": context}
     if settings.username:
         if settings.sasl_mechanism == "PLAIN" and not _uses_tls(settings):
@@ -46,33 +41,12 @@ def client_options(settings: Credentials) -> dict[str, Any]:
         options["security_protocol"] = "SASL_" + options["security_protocol"]
         options["sasl_mechanism"] = settings.sasl_mechanism
         options["sasl_plain_username"] = settings.username
-        options["sasl_plain_password"] = _password(settings)
+        options["sasl_plain_password"] = read_secret("kafka.password", settings.password_file, settings.password_env)
+        if not options["sasl_plain_password"]:
+            raise ShipError("kafka.username needs kafka.password_file or kafka.password_env")
     elif settings.password_file or settings.password_env:
         raise ShipError("a Kafka password is set, but kafka.username is not")
     return options
-
-
-def ssl_context(ca_file: str | None, cert_file: str | None, key_file: str | None) -> ssl.SSLContext:
-    import ssl
-
-    def refuse_to_prompt() -> str:
-        raise ShipError(f"the key in {key_file or cert_file} has a passphrase; store it without one, mode 0600")
-
-    try:
-        context = ssl.create_default_context(cafile=ca_file)
-    except OSError as error:
-        reason = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
-        raise ShipError(f"cannot use kafka.ca_file {ca_file}: {reason}") from None
-    # Python 3.13 began to refuse CAs that lack optional extensions. One pool's hosts must agree on what they trust.
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    context.minimum_version = ssl.TLSVersion.TLSv1_2
-    try:
-        if cert_file:
-            context.load_cert_chain(cert_file, key_file, refuse_to_prompt)
-    except OSError as error:
-        reason = "they are no matching PEM certificate and key" if isinstance(error, ssl.SSLError) else error.strerror
-        raise ShipError(f"cannot use kafka.cert_file {cert_file} with key {key_file or cert_file}: {reason}") from None
-    return context
 
 
 def explain_refusal(complaint: str, settings: Credentials) -> str | None:
@@ -110,21 +84,4 @@ def explain_hang_up(settings: Credentials) -> str:
 
 
 def _uses_tls(settings: Credentials) -> bool:
-    return bool(settings.tls or settings.ca_file or settings.cert_file)
-
-
-def _password(settings: Credentials) -> str:
-    if settings.password_file:
-        try:
-            with open(settings.password_file, encoding="utf-8-sig") as file:
-                password = file.readline().rstrip("\r\n")
-        except (OSError, UnicodeDecodeError) as error:
-            reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
-            raise ShipError(f"cannot read kafka.password_file {settings.password_file}: {reason}") from None
-    elif settings.password_env:
-        password = os.environ.get(settings.password_env, "")
-    else:
-        raise ShipError("kafka.username needs kafka.password_file or kafka.password_env")
-    if not password:
-        raise ShipError(f"the Kafka password in {settings.password_file or settings.password_env} is empty or not set")
-    return password
+    return bool(settings.tls or settings.ca_file or settings.cert_file or settings.key_file)

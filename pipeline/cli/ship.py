@@ -1,14 +1,3 @@
-import argparse
+from shippers.cli import configure, run
 
-from pipeline.errors import UserError
-from shippers import cli
-from shippers.errors import ShipError
-
-configure = cli.configure
-
-
-def run(args: argparse.Namespace) -> int:
-    try:
-        return cli.run(args)
-    except ShipError as error:
-        raise UserError(str(error)) from None
+__all__ = ["configure", "run"]

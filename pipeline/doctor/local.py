@@ -11,7 +11,6 @@ from pipeline.knowledge.tables import load_knowledge
 from pipeline.read.zones import zone_name
 from pipeline.settings.root import Settings
 from shippers import settings as shipper
-from shippers.errors import ShipError
 
 
 def check_settings(settings: Settings, path: str | None) -> Iterator[Check]:
@@ -19,7 +18,7 @@ def check_settings(settings: Settings, path: str | None) -> Iterator[Check]:
     try:
         zone_name(settings.logs.timezone)
         shipper.load_settings(path, {}, os.environ)
-    except (UserError, ShipError) as error:
+    except UserError as error:
         yield Check("settings", "fail", str(error))
     else:
         yield Check("settings", "ok", f"read {path}" if path else "no file is named: defaults and variables apply")

@@ -1,19 +1,17 @@
 """A ClickHouse server, over its native protocol."""
 
 import logging
-import os
 import re
 import ssl
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
 from clickhouse_driver import Client, errors
 
-from pipeline.errors import UserError
 from pipeline.settings.clickhouse import ClickHouseSettings
 from pipeline.store.engine import OWN_SETTINGS, Params, QueryRefused, Row, StoreUnavailable, Versioned
 from pipeline.store.native import unknown_type, with_zones
+from shippers.credentials import read_secret, tls_context
 
 _BAD_LOGIN = (192, 193, 194, 516)
 _HUNG_UP = re.compile("EOF|reset by peer|wrong version number")
@@ -35,7 +33,7 @@ class ServerEngine:
             "host": settings.host,
             "port": port,
             "user": settings.user,
-            "password": _password(settings),
+            "password": read_secret("clickhouse.password", settings.password_file, settings.password_env) or "",
             "client_name": "condorscope",
             "connect_timeout": min(settings.timeout, 10),
             "send_receive_timeout": settings.timeout,
@@ -109,30 +107,9 @@ class ServerEngine:
             raise StoreUnavailable(f"cannot reach {self.name}: {reason}{hint}") from None
 
 
-def _password(settings: ClickHouseSettings) -> str:
-    source = settings.password_file or settings.password_env
-    if not source:
-        return ""
-    try:
-        text = Path(source).read_text(encoding="utf-8-sig") if settings.password_file else os.environ.get(source, "")
-    except (OSError, UnicodeDecodeError) as error:
-        reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
-        raise UserError(f"cannot read clickhouse.password_file {source}: {reason}") from None
-    if not (password := text.partition("\n")[0]):
-        raise UserError(f"the ClickHouse password in {source} is empty or not set")
-    return password
-
-
 def _tls_options(settings: ClickHouseSettings) -> dict[str, object]:
-    if settings.key_file and not settings.cert_file:
-        raise UserError("clickhouse.key_file needs clickhouse.cert_file")
-    try:
-        context = ssl.create_default_context(cafile=settings.ca_file)
-        if settings.cert_file:
-            context.load_cert_chain(settings.cert_file, settings.key_file, password="")
-    except OSError as error:
-        files = ", ".join(filter(None, (settings.ca_file, settings.cert_file, settings.key_file)))
-        raise UserError(f"cannot load the TLS files for ClickHouse ({files}): {error.strerror}") from None
+    # The driver takes only file names, and would call a bad file a failed connection.
+    tls_context("clickhouse.", settings.ca_file, settings.cert_file, settings.key_file)
     return {
         "secure": True,
         "ca_certs": settings.ca_file or ssl.get_default_verify_paths().cafile,

@@ -92,7 +92,7 @@ def test_tls_with_a_client_certificate(server, tls_port, keys):
         ({"host": "localhost"}, "Hostname mismatch"),
         ({"cert_file": None, "key_file": None}, "cannot reach"),
         ({"ca_file": None, "cert_file": None, "key_file": None}, "clickhouse.tls"),
-        ({"ca_file": str(keys / "missing.pem")}, "cannot load .*missing.pem"),
+        ({"ca_file": str(keys / "missing.pem")}, "cannot use clickhouse.ca_file .*missing.pem"),
         ({"cert_file": None}, "needs clickhouse.cert_file"),
     ):
         with pytest.raises(UserError, match=message):

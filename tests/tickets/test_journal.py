@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from kafka import KafkaAdminClient
 
+from pipeline.drivers.stream.ticket_journal import TicketJournal
 from pipeline.errors import UserError
 from pipeline.tickets.journal import JOURNAL_FILE, JournalLost, MemoryJournal, open_journal
-from pipeline.tickets.kafka_journal import KafkaJournal
 from tests.tickets.bench import Bench, Clock
 
 
@@ -21,7 +21,7 @@ def open_kafka_journal(kafka, unique_name):
         admin.create_topics({unique_name: topic}, wait_for_metadata=True)
 
     def open_one(partition=1):
-        opened.append(KafkaJournal(options, unique_name, partition))
+        opened.append(TicketJournal(options, unique_name, partition))
         return opened[-1]
 
     yield open_one

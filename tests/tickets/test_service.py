@@ -127,10 +127,10 @@ def test_files_are_the_default_target(tmp_path):
     ("change", "secret", "message"),
     [
         ({"secret_env": None}, "", "set secret_env or secret_file"),
-        ({"secret_env": "NOT_SET"}, "", "the variable NOT_SET is not set"),
-        ({"secret_env": "ghp_pasted"}, "", "the variable that secret_env names is not set"),
-        ({"secret_env": None, "secret_file": "missing"}, "", "cannot read missing: No such file"),
-        ({}, "two\nlines", "must hold one line of ASCII text"),
+        ({"secret_env": "NOT_SET"}, "", "NOT_SET is empty or not set"),
+        ({"secret_env": "ghp_pasted"}, "", "the variable that secret_env names is empty or not set"),
+        ({"secret_env": None, "secret_file": "missing"}, "", "cannot read secret_file missing: No such file"),
+        ({}, "two\nlines", "must be one line of ASCII text"),
         ({"url": "http://tracker.invalid"}, "token", "would go to tracker.invalid unencrypted"),
     ],
 )

@@ -11,7 +11,6 @@ from kafka.errors import KafkaError, KafkaTimeoutError
 from pipeline.errors import UserError
 from pipeline.settings.kafka import KafkaSettings
 from shippers import security
-from shippers.errors import ShipError
 from shippers.last_answer import keep_last_answers
 
 
@@ -21,14 +20,11 @@ class KafkaUnavailable(UserError):
 
 def client_options(settings: KafkaSettings) -> dict[str, Any]:
     """Keyword arguments that kafka-python and aiokafka both take."""
-    try:
-        return {
-            "bootstrap_servers": list(settings.brokers),
-            "client_id": "condorscope",
-            **security.client_options(settings),
-        }
-    except ShipError as error:
-        raise UserError(str(error)) from None
+    return {
+        "bootstrap_servers": list(settings.brokers),
+        "client_id": "condorscope",
+        **security.client_options(settings),
+    }
 
 
 def unavailable(settings: KafkaSettings, reason: str = "no answer") -> KafkaUnavailable:

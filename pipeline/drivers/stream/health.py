@@ -1,12 +1,18 @@
 """What stands in a worker's way. Each trouble is logged when it starts and when it ends, and fails the health check."""
 
+import asyncio
 import logging
 import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import tenacity
 
 from pipeline.text import printable
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 _STUCK_AFTER = 60
 
 
@@ -24,6 +30,17 @@ class Health:
     def clear(self, subject: str, announce: bool = True) -> None:
         if self._troubles.pop(subject, None) and announce:
             log.info("%s works again.", subject)
+
+    async def wait_for(self, server: str, call: Callable[[], T], away: tuple[type[Exception], ...]) -> T:
+        """Repeats a blocking call for as long as it raises one of `away`, and reports that meanwhile."""
+        retrying = tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(away),
+            wait=tenacity.wait_exponential(0.25, max=4),
+            before_sleep=lambda state: self.report(server, str(state.outcome and state.outcome.exception())),
+        )
+        answer: T = await retrying(asyncio.to_thread, call)
+        self.clear(server)
+        return answer
 
     def has(self, subject: str) -> bool:
         return subject in self._troubles

@@ -47,25 +47,20 @@ class Sink:
                     if not written.done():
                         written.set_result([item for item in refused if any(row is item[0] for row in own)])
 
-    async def _insert(self, rows: Sequence[Row], version: int) -> Refused:
-        pause, doubted = 0.25, False
-        while True:
-            try:
-                await asyncio.to_thread(self.store.write, rows, version)
-            except UserError as error:
-                metrics.STORE_FAILURES.inc()
-                self._health.report("ClickHouse", str(error))
-                await asyncio.sleep(pause)
-                pause = min(2 * pause, 4)
-            except Exception as error:
-                if half := len(rows) // 2:
-                    return await self._insert(rows[:half], version) + await self._insert(rows[half:], version)
-                if doubted:
-                    return [(rows[0], f"it cannot be stored: {describe(error)}")]
-                doubted = True  # the first time, a connection that broke in mid-answer may be to blame
-            else:
-                self._health.clear("ClickHouse")
-                return []
+    async def _insert(self, rows: Sequence[Row], version: int, doubted: bool = False) -> Refused:
+        def write() -> None:
+            with metrics.STORE_FAILURES.count_exceptions(UserError):
+                self.store.write(rows, version)
+
+        try:
+            await self._health.wait_for("ClickHouse", write, (UserError,))
+        except Exception as error:
+            if half := len(rows) // 2:
+                return await self._insert(rows[:half], version) + await self._insert(rows[half:], version)
+            if not doubted:  # the first time, a connection that broke in mid-answer may be to blame
+                return await self._insert(rows, version, doubted=True)
+            return [(rows[0], f"it cannot be stored: {describe(error)}")]
+        return []
 
     def report(self, deliveries: list[Delivery]) -> None:
         """For the ticket service's threads. A delivery has no input position, so the clock gives its version."""

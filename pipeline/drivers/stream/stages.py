@@ -14,13 +14,12 @@ from pipeline.detect.step import Detector
 from pipeline.drivers.stream import metrics
 from pipeline.drivers.stream.connection import client_options
 from pipeline.drivers.stream.sink import Row, Sink
+from pipeline.drivers.stream.ticket_journal import TicketJournal
 from pipeline.drivers.stream.topics import Topics
-from pipeline.errors import UserError
 from pipeline.foreign import decode_any
 from pipeline.pair.step import Pairer
 from pipeline.settings.root import Settings
 from pipeline.state import State
-from pipeline.tickets.kafka_journal import KafkaJournal
 from pipeline.tickets.service import TicketService
 from schemas import envelope
 from schemas.raw import Chunk
@@ -110,14 +109,9 @@ class Detect(Stage):
 class Deliver(Stage):
     def __init__(self, settings: Settings, state: State, sink: Sink, partition: int) -> None:
         topic = Topics(settings.kafka.topic_prefix).tickets
-        options = client_options(settings.kafka)
-        try:
-            journal = KafkaJournal(options, topic, partition)
-        except UserError as error:  # which would stop the worker, though Kafka may only be away
-            raise ConnectionError(error) from None
         self._service = TicketService(
             settings,
-            journal,
+            TicketJournal(client_options(settings.kafka), topic, partition),
             report=sink.report,
             silences=sink.store.silences,
             default_directory=Path(settings.worker.directory) / "tickets",

@@ -6,7 +6,7 @@ import logging
 import os
 import signal
 import threading
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -97,8 +97,8 @@ class Worker:
     async def _serve(self) -> None:
         settings = self._settings
         sink = Sink(open_store(settings, None, write=True), self._health)
-        partitions = await self._wait_for("Kafka", lambda: check_topics(settings.kafka))
-        await self._wait_for("ClickHouse", sink.store.check)
+        partitions = await self._health.wait_for("Kafka", lambda: check_topics(settings.kafka), (KafkaUnavailable,))
+        await self._health.wait_for("ClickHouse", sink.store.check, (StoreUnavailable,))
         options = client_options(settings.kafka)
         self._shared = Shared(settings, self._topics, partitions, options, sink, self._health)
         self._spawn(sink.run())
@@ -117,17 +117,6 @@ class Worker:
         finally:
             await app.stop()
         raise UserError(f"Faust stopped: {describe(app.crash_reason or Exception())}")
-
-    async def _wait_for(self, server: str, check: Callable[[], Any]) -> Any:
-        while True:
-            try:
-                answer = await asyncio.to_thread(check)
-            except (KafkaUnavailable, StoreUnavailable) as error:
-                self._health.report(server, str(error))
-                await asyncio.sleep(1)
-            else:
-                self._health.clear(server)
-                return answer
 
     async def _agent(self, stream: StreamT[bytes]) -> None:
         async for event in stream.events():

@@ -15,8 +15,9 @@ from pipeline.settings.tickets import RemoteSettings
 from pipeline.tickets.document import cut_title, write_within
 from pipeline.tickets.entries import Ref
 from pipeline.tickets.markup import plain_text
-from pipeline.tickets.targets.access import refuse_plaintext, required_secret, tls_context
+from pipeline.tickets.targets.access import refuse_plaintext, required_secret
 from pipeline.tickets.targets.base import Guard, Message, Target, TargetError
+from shippers.credentials import tls_context
 
 log = logging.getLogger("pipeline.tickets")
 
@@ -41,7 +42,7 @@ class EmailSettings(RemoteSettings, kw_only=True):
 
 class Email(Target):
     def __init__(self, options: EmailSettings, timeout: float) -> None:
-        self._options, self._timeout, self._tls = options, timeout, tls_context(options)
+        self._options, self._timeout, self._tls = options, timeout, tls_context("", options.ca_file)
         self._password = required_secret(options, "the password") if options.user else ""
         if options.user:
             on_the_wire = (self._password, f"\0{options.user}\0{self._password}")

@@ -16,9 +16,10 @@ import tenacity
 
 from pipeline.errors import UserError
 from pipeline.settings.tickets import RemoteSettings
-from pipeline.tickets.targets.access import is_loopback, refuse_plaintext, tls_context
+from pipeline.tickets.targets.access import is_loopback, refuse_plaintext
 from pipeline.tickets.targets.base import Guard, Target, TargetError
 from schemas import __version__
+from shippers.credentials import tls_context
 
 # At INFO httpx logs every address, and Slack's is a secret.
 logging.getLogger("httpx").setLevel(logging.WARNING)
@@ -61,7 +62,9 @@ class HttpTarget(Target):
         self._client = httpx.Client(
             headers={"User-Agent": f"condorscope/{__version__}", "Accept": "application/json", **(headers or {})},
             timeout=timeout,
-            verify=tls_context(options) if address.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            verify=tls_context("", options.ca_file)
+            if address.scheme == "https"
+            else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
             trust_env=not is_loopback(address.host),
             # A kept connection that the server has dropped looks like a lost reply.
             limits=httpx.Limits(max_keepalive_connections=0),
