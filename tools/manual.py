@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import inspect
 
-from pipeline.knowledge.model import FileError, HoldCode, Message, Reason, TransferError
+from pipeline.knowledge.model import FileError, HoldCode, Message, Reason
 from pipeline.knowledge.tables import load_knowledge
 from pipeline.settings.load import bare_type
 from pipeline.settings.root import Settings
@@ -27,17 +27,19 @@ def trigger(rule):
     match rule:
         case Message():
             return f"{', '.join(rule.daemons)}: `` {rule.pattern} ``"
+        case Reason(of_plugin=True):
+            types = f"TransferErrorData of type {', '.join(rule.error_types)}, or " * bool(rule.error_types)
+            return f"{types}in a plugin's error: `` {rule.pattern} ``"
         case Reason():
-            return f"in a relayed reason: `` {rule.pattern} ``"
+            return f"in a reason: `` {rule.pattern} ``"
         case FileError():
             errnos = f", errno {', '.join(map(str, rule.errnos))}" if rule.errnos else ""
+            errnos += f", named `` {rule.file_pattern} ``" * bool(rule.file_pattern)
             return f"{rule.direction} file, failed {' or '.join(rule.accesses)}{errnos}{', UNC path' * rule.unc}"
         case HoldCode():
-            subcode = "" if rule.subcode is None else f", subcode {rule.subcode}"
-            return f"hold code {', '.join(map(str, rule.codes)) or 'of any other value'}{subcode}"
-        case TransferError():
-            kinds = ", ".join((rule.error_type or "any other", *rule.failure_types))
-            return f"TransferErrorData: {kinds}{', at a proxy or cache' * rule.intermediate}"
+            subcodes = rule.subcodes if rule.subcode is None else (rule.subcode,)
+            subcode = f", subcode {', '.join(map(str, subcodes))}" * bool(subcodes)
+            return f"hold or vacate code {', '.join(map(str, rule.codes)) or 'of any other value'}{subcode}"
 
 
 def causes_page():

@@ -6,25 +6,36 @@ from collections.abc import Iterator
 from pipeline.diagnose.outcome import shadow_exit
 from pipeline.diagnose.sides import Sides
 from schemas.halves import Half
+from schemas.records import Attempt, Phase
 
 _NUMBERS = re.compile(
     r"\(errno (?P<quoted>\d{1,9})\) (?P<text>[A-Z][a-z/ ]{1,60})"
     r"|err(?<!\werr)(?:no)?(?: is |: | ?= ?| )(?P<errno>\d{1,9})"
     r"|on signal (?P<signal>\d{1,3})|(?:Caught|with) signal (?P<caught>\d{1,3})"
-    r"|code[ =](?P<hold>\d{1,4})(?:,| subcode)"
+    r"|(?:vacate|REFUSED) code=(?P<hold>\d{1,4}) |NT Status (?P<logon>\d{1,9})"
 )
 _LAST_SHARED_ERRNO = 34
 _FIRST_WINSOCK = 10000
+_FIRST_VACATE = 1000
+_WORDS = ("err", "signal", "code", "NT Status")
+# Before 9.11.1, and in the starter's own reports, these codes name the end of the transfer that failed.
+_BEFORE_DIRECTIONS: dict[tuple[int, Phase | None], str] = {
+    (12, "input"): "the receiver of a transfer failed",
+    (13, "output"): "the sender of a transfer failed",
+}
 
 Tables = dict[str, dict[str, str]]
 
 
-def explain_codes(sides: Sides, tables: Tables) -> tuple[str, ...]:
+def explain_codes(attempt: Attempt, sides: Sides, tables: Tables) -> tuple[str, ...]:
     found: dict[str, str | None] = {}
     for half in sides:
         if half:
             for label, meaning in _codes_of(half, tables):
                 found[label] = found.get(label) or meaning
+    if code := attempt.hold_code:
+        label, meaning = _hold_code(code, tables)
+        found[label] = _BEFORE_DIRECTIONS.get((code, attempt.phase), meaning)
     if (status := shadow_exit(sides)) is not None:
         found[f"shadow exit {status}"] = tables["shadow_exit"].get(str(status))
     for half in (sides.starter, sides.startd):
@@ -33,8 +44,12 @@ def explain_codes(sides: Sides, tables: Tables) -> tuple[str, ...]:
     return tuple(f"{label}: {meaning}" for label, meaning in found.items() if meaning)
 
 
+def _hold_code(code: int, tables: Tables) -> tuple[str, str | None]:
+    return f"{'hold' if code < _FIRST_VACATE else 'vacate'} code {code}", tables["hold"].get(str(code))
+
+
 def _codes_of(half: Half, tables: Tables) -> Iterator[tuple[str, str | None]]:
-    text = "\n".join([line for _, line in half.lines if "err" in line or "signal" in line or "code" in line])
+    text = "\n".join([line for _, line in half.lines if any(word in line for word in _WORDS)])
     for match in _NUMBERS.finditer(text):
         number = match["quoted"] or match["errno"]
         if number and int(number) >= _FIRST_WINSOCK:
@@ -50,8 +65,10 @@ def _codes_of(half: Half, tables: Tables) -> Iterator[tuple[str, str | None]]:
                 yield f"errno {number}", tables["errno"].get(number)
         elif signal := match["signal"] or match["caught"]:
             yield f"signal {signal}", tables["signal"].get(signal)
+        elif match["logon"]:
+            yield f"Windows error {match['logon']}", tables["win32"].get(match["logon"])
         else:
-            yield f"hold code {match['hold']}", tables["hold"].get(match["hold"])
+            yield _hold_code(int(match["hold"]), tables)
     for status in (half.exit_code, half.exit_signal):
         if status is not None and status < 0:
             name = f"0x{status & 0xFFFFFFFF:08X}"

@@ -6,14 +6,18 @@ from collections.abc import Sequence
 from pipeline.diagnose.codes import explain_codes
 from pipeline.diagnose.outcome import Blame
 from pipeline.diagnose.sides import Sides, runs_on_execute_host
-from pipeline.knowledge.model import Rule
+from pipeline.knowledge.model import Cause, Rule
 from pipeline.knowledge.tables import Knowledge
 from schemas.records import Attempt, EvidenceLine, Phase
 
 _ADDRESS_DETAILS = re.compile(r"\?(?:addrs|CCBID|PrivNet|PrivAddr|sock|noUDP|alias)\b[^>]*>")
 _ABSOLUTE = re.compile(r"/(?!/)|[A-Za-z]:[\\/]")
-_PLACEHOLDER = re.compile(r"\{(file|execute_host|submit_host|job)\}")
+_PLACEHOLDER = re.compile(r"(condor_\w+(?: -[\w-]+)* )?\{(file|execute_host|submit_host|job)\}")
+_FIRST_HOST = re.compile(r"\{(execute|submit)_host\}")
+_WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\")
 _UNNAMED = {"file": "the file", "execute_host": "the execute host", "submit_host": "the submit host", "job": "the job"}
+_TRANSFER_HOLDS = {"input": 13, "output": 12}
+_SIZE_HOLDS = {"input": 32, "output": 33}
 
 
 def describe_failure(
@@ -45,13 +49,36 @@ def describe_failure(
     if attempt.file and _ABSOLUTE.match(attempt.file):
         transferred = named.fault.phase in ("input", "output")
         from_starter = runs_on_execute_host(named.half) or "Error from " in named.fault.text
-        at_execute = not transferred and (from_starter or name == "exec_failed")
+        starts_job = name in ("exec_failed", "container_failed")
+        at_execute = not transferred and not rule.on_submit_host and (from_starter or starts_job)
         attempt.file_host = attempt.execute_host if at_execute else attempt.submit_host
-    attempt.next_step = _PLACEHOLDER.sub(
-        lambda found: getattr(attempt, found[1]) or _UNNAMED[found[1]], rule.next_step or cause.next_step
-    )
-    attempt.codes = explain_codes(sides, knowledge.codes)
+    attempt.next_step = _next_step(attempt, rule if rule.next_step else cause, sides)
+    _infer_hold_code(attempt, sides)
+    attempt.codes = explain_codes(attempt, sides, knowledge.codes)
     attempt.lines = _lines(sides, best, offset)
+
+
+def _next_step(attempt: Attempt, advice: Rule | Cause, sides: Sides) -> str:
+    def fill(found: re.Match[str]) -> str:
+        command, name = found.groups()
+        return f"{command or ''}{getattr(attempt, name) or (name.upper() if command else _UNNAMED[name])}"
+
+    text = advice.next_step or ""
+    if advice.next_step_windows:
+        host = _FIRST_HOST.search(text)
+        at_execute = not host or host[1] == "execute"
+        logged = any(half.windows for half in sides if half and runs_on_execute_host(half) == at_execute)
+        if logged or (at_execute and _WINDOWS_PATH.search(attempt.error or "")):
+            text = advice.next_step_windows
+    return _PLACEHOLDER.sub(fill, text)
+
+
+def _infer_hold_code(attempt: Attempt, sides: Sides) -> None:
+    """From 23.8.1 no daemon logs the code of a hold for a failed transfer, which follows from its direction."""
+    unlogged = attempt.held and attempt.hold_code is None and sides.shadow and sides.shadow.evicted
+    codes = _SIZE_HOLDS if attempt.cause == "transfer_limit" else _TRANSFER_HOLDS
+    if unlogged and attempt.phase in codes and attempt.cause not in ("unknown", "checkpoint_failed"):
+        attempt.hold_code, attempt.hold_subcode = codes[attempt.phase], attempt.errno
 
 
 def _phase_reached(sides: Sides) -> Phase | None:

@@ -15,6 +15,7 @@ DIRECT_RANK = 90  # the line states the cause itself; lower ranks may be symptom
 class Cause(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     summary: str
     next_step: str
+    next_step_windows: str | None = None  # instead, where the first host that `next_step` names runs Windows
     suspects: tuple[Kind, ...]
     side: Side | None = None
     phase: Phase | None = None
@@ -30,11 +31,13 @@ class Rule(Struct, kw_only=True, forbid_unknown_fields=True):
     fails: bool = True
     summary: str | None = None
     next_step: str | None = None
+    next_step_windows: str | None = None
     suspects: tuple[Kind, ...] | None = None
     side: Side | Literal["unknown"] | None = None  # "unknown": this line cannot prove its cause's usual side
     phase: Phase | None = None
     eviction: str | None = None  # no failure: why the job was stopped, a key of [codes.eviction]
     names_file: bool = True  # False: the file was only in transit and is not at fault
+    on_submit_host: bool = False  # the file is there, whichever side reports it
     in_transfer: str | None = None  # the cause instead, if the attempt was moving files
     despite_completion: bool = False  # stands even where HTCondor reports that the job ended by itself
     disabled: bool = False
@@ -57,6 +60,10 @@ class Reason(Rule, kw_only=True):
     pattern: str
     access: Access | None = None
     by_policy: bool = False  # not where a person or a drain gave the reason, in words of their own
+    of_plugin: bool = False  # only in a transfer plugin's error, which is searched without its URLs and paths
+    # The classes in a plugin's TransferErrorData that mean the same, such as Contact or Transfer.TooSlow.
+    # Intermediate stands for any failure of a proxy or cache. A class outranks every pattern.
+    error_types: tuple[str, ...] = ()
 
 
 class FileError(Rule, kw_only=True):
@@ -66,6 +73,7 @@ class FileError(Rule, kw_only=True):
     accesses: tuple[Access, ...]
     errnos: tuple[int, ...] = ()
     unc: bool = False
+    file_pattern: str = ""
 
 
 class HoldCode(Rule, kw_only=True):
@@ -73,15 +81,8 @@ class HoldCode(Rule, kw_only=True):
 
     codes: tuple[int, ...]
     subcode: int | None = None
+    subcodes: tuple[int, ...] = ()
     decides: bool = False  # the words cannot change the cause, or make a failure of an eviction
-
-
-class TransferError(Rule, kw_only=True):
-    """Names the cause from a transfer plugin's TransferErrorData. The first row that fits wins."""
-
-    error_type: str
-    failure_types: tuple[str, ...] = ()
-    intermediate: bool = False  # only where a proxy or cache is named as the one that failed
 
 
 # What each event tells the assembler, and the groups that its pattern must have.

@@ -9,18 +9,22 @@ from typing import Any, TypeVar
 import msgspec
 
 from pipeline.errors import UserError
-from pipeline.knowledge.model import EVENT_GROUPS, Cause, FileError, HoldCode, Message, Reason, Rule, TransferError
+from pipeline.knowledge.model import EVENT_GROUPS, Cause, FileError, HoldCode, Message, Reason, Rule
 from pipeline.settings.load import read_toml, suggestion
 
 _DATA = Path(__file__).with_name("data")
 # Earlier files are tried first.
-_FILES = ("transfer", "execution", "activation", "connection", "daemons", "lifecycle", "evictions", "fallback", "codes")
+_FILES = (
+    *("evictions", "checkpoints", "plugins", "transfer", "containers", "credentials", "execution", "limits"),
+    *("activation", "connection", "daemons", "lifecycle", "fallback", "codes"),
+)
+# An override of the first field leaves the second behind, which was written to go with the built-in value.
+_GOES_WITH = {"next_step": "next_step_windows", "pattern": "of_plugin"}
 _RULE_TYPES: dict[str, type[Rule]] = {
     "message": Message,
     "reason": Reason,
     "file_error": FileError,
     "hold_code": HoldCode,
-    "transfer_error": TransferError,
 }
 _LITERAL_START = re.compile(r"(\.\*\??|\(\?P<name>\\S\*\))?((?:(?:[^\\.^$*+?{}\[\]|()]|\\[^A-Za-z0-9])(?![*+?{]))*)")
 _NUMBER_GROUPS = ("pid", "status", "signal", "errno", "code", "subcode")
@@ -74,12 +78,16 @@ def problem_with(rule: Rule, knowledge: Knowledge) -> str | None:
     for cause in (rule.cause, rule.in_transfer):
         if cause and cause not in knowledge.causes:
             return f"cause {cause} is not defined{suggestion(cause, knowledge.causes) or f': add [cause.{cause}]'}"
-    if not isinstance(rule, Message | Reason):
+    if rule.eviction and rule.eviction not in knowledge.codes["eviction"]:
+        return f"the eviction {rule.eviction} is not in [codes.eviction]"
+    if not isinstance(rule, Message | Reason | FileError):
         return None
     try:
-        groups = re.compile(rule.pattern, re.ASCII).groupindex
+        groups = re.compile(rule.file_pattern if isinstance(rule, FileError) else rule.pattern, re.ASCII).groupindex
     except (re.error, ValueError) as error:
         return f"the pattern is no regular expression: {error}"
+    if isinstance(rule, FileError):
+        return None
     for name in _NUMBER_GROUPS:
         if name in groups and not re.search(rf"\(\?P<{name}>(-\??)?(\\d|\[0-9\]|\d)", rule.pattern):
             return f"the group {name} must match digits"
@@ -119,8 +127,9 @@ def _read(path: Path, base: Knowledge) -> Knowledge:
     for section, entries in read_toml(path).items():
         if section == "cause":
             for name, values in _convert(entries, dict[str, dict[str, Any]], f"{path}: [cause]").items():
-                known = msgspec.to_builtins(base.causes.get(name, {}))
-                knowledge.causes[name] = _convert(known | values, Cause, f"{path}: cause {name}")
+                knowledge.causes[name] = _convert(
+                    _changed(base.causes.get(name), values), Cause, f"{path}: cause {name}"
+                )
         elif section == "codes":
             knowledge.codes = _convert(entries, dict[str, dict[str, str]], f"{path}: [codes]")
         elif section in _RULE_TYPES:
@@ -128,11 +137,16 @@ def _read(path: Path, base: Knowledge) -> Knowledge:
                 name = str(values.get("id", f"number {number}"))
                 if name in knowledge.rules:
                     raise UserError(f"{path}: rule {name} is defined twice")
-                known = msgspec.to_builtins(base.rules.get(name, {}))
-                knowledge.rules[name] = _convert(known | values, _RULE_TYPES[section], f"{path}: rule {name}")
+                fields = _changed(base.rules.get(name), values)
+                knowledge.rules[name] = _convert(fields, _RULE_TYPES[section], f"{path}: rule {name}")
         else:
             raise UserError(f"{path}: unknown section {section}{suggestion(section, [*_RULE_TYPES, 'cause', 'codes'])}")
     return knowledge
+
+
+def _changed(entry: Cause | Rule | None, values: dict[str, Any]) -> dict[str, Any]:
+    outdated = {_GOES_WITH.get(name) for name in values}
+    return {name: value for name, value in msgspec.to_builtins(entry or {}).items() if name not in outdated} | values
 
 
 T = TypeVar("T")

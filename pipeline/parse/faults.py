@@ -1,18 +1,22 @@
 """Reads a line or a reason that reports trouble: which cause, which file, which errno."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from pipeline.knowledge.model import Access, FileError, HoldCode, Message, Reason, Rule, TransferError
+from pipeline.knowledge.model import Access, FileError, HoldCode, Message, Reason, Rule
 from pipeline.knowledge.tables import Knowledge
+from pipeline.parse.plugins import PluginError, plugin_error
 from pipeline.parse.scanner import MAX_MESSAGE
 from schemas.halves import Fault
-from schemas.records import Daemon, Phase
+from schemas.records import Phase
+from schemas.sources import SourceName
 
 MAX_TEXT = 1000
 # Hold and vacate codes under which a policy gives a reason in a site's own words; 0 is no code.
-_POLICY_CODES = frozenset((0, 3, 21, 26, 34, 1000, 1001, 1011))
+_POLICY_CODES = frozenset((0, 3, 5, 21, 26, 27, 34, 46, 47, 1000, 1001, 1011))
+_TRANSFER_CODES = (12, 13)  # their subcode is an errno, or a plugin's exit code times 256
 _UNKNOWN = Rule(id="hold-other", cause="unknown", rank=44)
 
 Direction = Literal["input", "output"]
@@ -20,11 +24,15 @@ Direction = Literal["input", "output"]
 # Both logs repeat the other side's errors, so the words decide the direction before the log does.
 _RECEIVES = r"at \S+ (?:failed to (?:receive|write|create)|- \|)"
 _DIRECTION = re.compile(
-    rf"(?P<input>Transfer input|file download|SHADOW at \S+ failed to send|STARTER {_RECEIVES})"
+    rf"(?P<input>Transfer (?:common )?input|file download|SHADOW at \S+ failed to send|STARTER {_RECEIVES})"
     rf"|(?P<output>Transfer output|file upload|STARTER at \S+ failed to send|SHADOW {_RECEIVES})"
 )
 _SOURCE_POSITION = re.compile(r'" at line \d+ in file ')
-_SANDBOX = re.compile(r"[/\\]dir_(\d{1,10})(?:/scratch|\\scratch)?(?:[/\\]+|$)")
+# A pilot may itself run in a sandbox, and has its jobs' sandboxes below that.
+_SANDBOX = re.compile(
+    r"[/\\]dir_(\d{1,10})(?![^\s']{0,300}?[/\\](?:glide_\w+|execute[/\\](?:slot\w+[/\\])?dir_\d+)\b)"
+    r"(?:/scratch|\\scratch)?(?:[/\\]+|$)"
+)
 _UNC = re.compile(r"[\\/]{2}[^\\/]")
 
 
@@ -44,7 +52,21 @@ class Eviction(NamedTuple):
     why: str  # a key of the knowledge's code table `eviction`, such as drained, held_by_user or removed
 
 
+class _Report(NamedTuple):
+    """What a line or a record says."""
+
+    text: str
+    reason: str
+    code: int
+    subcode: int
+    source: SourceName = "shadow"
+    phase: Phase | None = None
+    plugin_result: Mapping[str, Any] | None = None
+
+
 class _Reading(NamedTuple):
+    """What the rules make of it."""
+
     rule: Rule | None
     file: str | None
     errno: int | None
@@ -53,18 +75,19 @@ class _Reading(NamedTuple):
 
 class FaultReader:
     def __init__(self, knowledge: Knowledge) -> None:
-        self._reasons = knowledge.rules_of(Reason)
+        self._knowledge = knowledge
         self._file_errors = knowledge.rules_of(FileError)
         self._hold_codes = knowledge.rules_of(HoldCode)
-        self._transfer_errors = knowledge.rules_of(TransferError)
-        self._site_rules = knowledge.site_rules
-        self._searches: list[tuple[re.Pattern[str], Reason]] = []
 
-    def read(self, rule: Message, match: re.Match[str], daemon: Daemon, time: float) -> Fault | None:
+    @cached_property
+    def _reasons(self) -> list[tuple[re.Pattern[str], Reason]]:
+        return [(re.compile(reason.pattern, re.ASCII), reason) for reason in self._knowledge.rules_of(Reason)]
+
+    def read(self, rule: Message, match: re.Match[str], daemon: SourceName, time: float) -> Fault | None:
         """The fault that a daemon's line reports, if any."""
         groups = match.groupdict()
         code, subcode = int(groups.get("code") or 0), int(groups.get("subcode") or 0)
-        reading = self._read(match.string, groups, rule, daemon, code, subcode)
+        reading = self._read(_Report(match.string, groups.get("reason") or "", code, subcode, daemon), rule, groups)
         if reading.rule is None or reading.rule.cause is None:
             return None
         fails = (reading.rule.fails and rule.fails) or rule.event in ("fatal", "hold")
@@ -87,91 +110,86 @@ class FaultReader:
         failure of unknown cause rather than an eviction. `phase` is how far the attempt had got, if known.
         `failed_transfer` is a plugin's result ad, with TransferUrl, TransferError and TransferErrorData.
         """
-        result = {name.lower(): value for name, value in (failed_transfer or {}).items()}
-        text = " ".join((text or str(result.get("transfererror") or ""))[:MAX_MESSAGE].splitlines()).strip()
-        reading = self._read(text, {"reason": text}, None, "shadow", code or 0, subcode or 0, phase)
-        if result and not (reading.rule and reading.rule.eviction):
-            reading = self._with_plugin_result(reading, result)
+        said = (str(value) for name, value in (failed_transfer or {}).items() if name.lower() == "transfererror")
+        text = " ".join((text or next(said, ""))[:MAX_MESSAGE].splitlines()).strip()
+        reading = self._read(_Report(text, text, code or 0, subcode or 0, "shadow", phase, failed_transfer), None, {})
         if reading.rule and reading.rule.cause:
             return _fault(reading, text, time, True, phase)
         if reading.rule and reading.rule.eviction:
             return Eviction(reading.rule.eviction)
-        if is_error or text.startswith("Error from "):
+        if is_error or text.startswith(("Error from ", "Shadow Exception")):
             return _fault(reading._replace(rule=_UNKNOWN), text, time, True, phase)
         return Eviction("unknown")
 
-    def _read(
-        self,
-        text: str,
-        groups: dict[str, Any],
-        message: Message | None,
-        daemon: Daemon,
-        code: int,
-        subcode: int,
-        phase: Phase | None = None,
-    ) -> _Reading:
-        row = self._hold_code(code, subcode) if code else None
-        rule: Rule | None = row or message
-        access = message.access if message else None
-        found = self._find_reason(without_source_position(groups.get("reason") or ""), code, row)
-        if found and not (found[0].eviction and message and message.cause):
-            rule, access = found[0], found[0].access
-            groups = groups | found[1].groupdict()
+    def _read(self, report: _Report, message: Message | None, groups: dict[str, Any]) -> _Reading:
+        """The words say more than the code, and the code more than the line that carries both."""
+        row = self._hold_code(report.code, report.subcode) if report.code else None
+        reason, found = self._find_reason(report, row)
+        rules = [rule for rule in (reason, row, message) if rule]
+        if message and message.cause:  # a line that reports a failure is no eviction, whatever it quotes
+            rules = [rule for rule in rules if not rule.eviction]
+        rule: Rule | None = rules[0] if rules else None
+        access = reason.access if reason else message.access if message else None
+        groups = groups | found
         file = (groups.get("file") or "").strip() or None
         errno = int(groups["errno"]) if groups.get("errno") else None
-        direction = _direction(text, daemon, access, phase)
+        if reason and reason.access and reason.cause:  # its words give neither file nor errno
+            errno = errno or (report.subcode if report.code in _TRANSFER_CODES and 1 < report.subcode < 256 else None)
+            access = access if errno else None
+        direction = _direction(report, access)
         if access and direction:
             rule = self._file_error(direction, access, errno, file)
+        on_submit_host = access and direction and (direction == "input") == (access in ("read", "send"))
+        if file and ("://" in file or not on_submit_host):
+            file = _as_the_owner_knows_it(file)
         return _Reading(rule, file, errno, direction)
 
-    def _find_reason(self, text: str, code: int, row: HoldCode | None) -> tuple[Reason, re.Match[str]] | None:
-        if not text:
-            return None
-        if not self._searches:
-            self._searches = [(re.compile(reason.pattern, re.ASCII), reason) for reason in self._reasons]
-        for pattern, reason in self._searches:
-            if reason.by_policy and code not in _POLICY_CODES and not (row and row.cause == reason.cause):
+    def _find_reason(self, report: _Report, row: HoldCode | None) -> tuple[Reason | None, dict[str, Any]]:
+        """The first rule that fits the words and does not contradict the code, with its pattern's groups."""
+        text = without_source_position(report.reason)
+        if not text and not report.plugin_result:
+            return None, {}
+        plugin = plugin_error(text, report.plugin_result)
+        for reason, groups in self._fitting_reasons(text, plugin):
+            if reason.by_policy and report.code not in _POLICY_CODES:
                 continue
             overruled = row and row.decides and (reason.cause, reason.eviction) != (row.cause, row.eviction)
-            if (not overruled or reason.id in self._site_rules) and (found := pattern.search(text)):
-                return reason, found
-        return None
+            if not overruled or reason.id in self._knowledge.site_rules:
+                return reason, groups
+        return None, {}
 
-    def _with_plugin_result(self, reading: _Reading, result: dict[str, Any]) -> _Reading:
-        """The plugin's own class of its last error outranks the words."""
-        errors = result.get("transfererrordata")
-        last = errors[-1] if isinstance(errors, list) and errors and isinstance(errors[-1], Mapping) else {}
-        error = {name.lower(): value for name, value in last.items()}
-        url = result.get("transferurl")
-        reading = reading._replace(file=url if isinstance(url, str) and url else reading.file)
-        if reading.rule and reading.rule.id in self._site_rules:
-            return reading
-        for row in self._transfer_errors:
-            fits = row.error_type in ("", error.get("errortype")) and (
-                "intermediateserver" in error or not row.intermediate
-            )
-            if fits and (not row.failure_types or error.get("failuretype") in row.failure_types):
-                known = reading.rule and reading.rule.cause not in (None, "unknown")
-                return reading if known and not row.error_type else reading._replace(rule=row)
-        return reading
+    def _fitting_reasons(self, text: str, plugin: PluginError | None) -> Iterator[tuple[Reason, dict[str, Any]]]:
+        url = {"file": plugin.url} if plugin else {}
+        typed = self._typed_reason(plugin.types) if plugin else None
+        for pattern, reason in self._reasons:
+            if not reason.of_plugin:
+                if found := pattern.search(text):
+                    yield reason, found.groupdict()
+            # A rule without a class of its own says what no class can, so its words still count.
+            elif plugin and (reason is typed or (not (typed and reason.error_types) and pattern.search(plugin.words))):
+                yield reason, url
+
+    def _typed_reason(self, types: tuple[str, ...]) -> Reason | None:
+        return next((reason for name in types for _, reason in self._reasons if name in reason.error_types), None)
 
     def _file_error(self, direction: str, access: Access, errno: int | None, file: str | None) -> FileError | None:
         unc = bool(file and _UNC.match(file))
         for row in self._file_errors:
             fits = row.direction == direction and access in row.accesses and (unc or not row.unc)
-            if fits and (not row.errnos or errno in row.errnos):
+            if fits and (not row.errnos or errno in row.errnos) and re.search(row.file_pattern, file or ""):
                 return row
         return None
 
     def _hold_code(self, code: int, subcode: int) -> HoldCode | None:
         for row in self._hold_codes:
-            if (not row.codes or code in row.codes) and row.subcode in (None, subcode):
+            fits = (not row.codes or code in row.codes) and row.subcode in (None, subcode)
+            if fits and (not row.subcodes or subcode in row.subcodes):
                 return row
         return None
 
 
 def _fault(reading: _Reading, text: str, time: float, fails: bool, phase: Phase | None) -> Fault:
-    rule, file = reading.rule, reading.file
+    rule = reading.rule
     assert rule
     return Fault(
         rule=rule.id,
@@ -181,23 +199,23 @@ def _fault(reading: _Reading, text: str, time: float, fails: bool, phase: Phase 
         time=time,
         text=text[:MAX_TEXT],
         phase=rule.phase or reading.direction or phase,
-        file=_as_the_owner_knows_it(file) if file and rule.names_file else None,
+        file=reading.file if rule.names_file else None,
         errno=reading.errno,
     )
 
 
-def _direction(text: str, daemon: Daemon, access: Access | None, phase: Phase | None) -> Direction | None:
-    if found := _DIRECTION.search(text):
+def _direction(report: _Report, access: Access | None) -> Direction | None:
+    if found := _DIRECTION.search(report.text):
         return "input" if found["input"] else "output"
     if access is None:
         return None
-    if phase == "input" or phase == "output":
-        return phase
-    return "input" if (daemon == "shadow") == (access in ("read", "send")) else "output"
+    if report.phase == "input" or report.phase == "output":
+        return report.phase
+    return "input" if (report.source == "shadow") == (access in ("read", "send")) else "output"
 
 
 def _as_the_owner_knows_it(file: str) -> str | None:
+    if "://" in file:  # the query and the credentials were masked, at lengths that differ
+        return re.sub(r"(?<=://)[^/@]*@", "", file.partition("?")[0])
     name = file[found.end() :] if (found := _SANDBOX.search(file)) else file
-    if "://" in name:  # the query and the credentials were masked, at lengths that differ
-        name = re.sub(r"(?<=://)[^/@]*@", "", name.partition("?")[0])
     return None if name.startswith("condor_exec.") else name or None

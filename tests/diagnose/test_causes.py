@@ -77,6 +77,24 @@ SHADOW = [
     (f"{HOLD} (code 47,0): The job exceeded allowed execute duration of 1:00:00", "time_limit", None),
     (f"{HOLD} (code 21,0): Error from slot1@exec1.example.org: not wanted here", "policy_hold", None),
     (f"{HOLD} (code 77,0): Something new", "unknown", None),
+    (f"{HOLD} (code 12,1): remaps resulted in a cycle: <0: a><1: b>", "remap_failed", None),
+    (
+        f"{HOLD} (code 5,0): The job attribute OnExitHold expression 'A' evaluated to UNDEFINED",
+        "policy_undefined",
+        None,
+    ),
+    (f"{HOLD} (code 20,0): Job 12.3 missed its execution time.", "deferral_missed", None),
+    ("init_user_ids_from_ad() failed as user bob", "user_account_failed", None),
+    (
+        "ReliSock: put_file: Failed to open file /home/al/dir_7/a.csv, errno = 2.",
+        "input_missing",
+        "/home/al/dir_7/a.csv",
+    ),
+    (
+        f"DoDownload: {RETURN}: error reading from {BOX}/glide_a1/execute/dir_77/dir_1/o: (errno 2) No such file",
+        "output_missing",
+        "dir_1/o",
+    ),
     ("Reconnect FAILED: Job not found at execution machine", "connection_lost", None),
     ('ERROR "The moon is in the wrong phase" at line 7 in file shadow.cpp', "unknown", None),
 ]
@@ -107,6 +125,17 @@ STARTER = [
     ("Create_Process: CreateProcess failed, errno=193", "exec_failed", None),
     ('ERROR: Uid for "bob" not found in passwd file and SOFT_UID_DOMAIN is False', "user_account_failed", None),
     ("ERROR: Could not locate valid credential for user 'bob@LAB'", "auth_failed", None),
+    ('ERROR "Invalid MANIFEST file, aborting." at line 9 in file jic_shadow.cpp', "checkpoint_failed", None),
+    ("Failed to read job arguments from JobAd. Aborting OsProc::StartJob: Unbalanced quote", "job_invalid", None),
+    (f"couldn't chown dir {BOX}/user: Operation not permitted", "scratch_failed", None),
+    ("Cannot pull image lab/fit:9 Error response from daemon: manifest unknown", "container_failed", "lab/fit:9"),
+    ("Shadow failed to provide credential for service box", "auth_failed", None),
+    (
+        f"Error: Create_Process({BOX}/a): child was OOM killed by cgroup memory limit before exec().",
+        "out_of_memory",
+        None,
+    ),
+    ("Post script failed, putting job on hold.", "exec_failed", None),
     ("Failed to get job ad from shadow!", "shadow_unresponsive", None),
     ("Job was held due to OOM event: Job has gone over cgroup memory limit of 9 megabytes.", "out_of_memory", None),
     ("Non zero return code 255 from singularity test of /usr/bin/singularity test /i.sif", "container_failed", None),
@@ -159,7 +188,7 @@ def test_every_cause_has_an_example():
         ),
         (
             CURL + "|Error: The requested URL returned error: 503 ( URL file = http://h/a )|",
-            "storage",
+            None,
             "file_server",
             "file",
         ),
@@ -244,3 +273,70 @@ def test_a_path_that_the_execute_host_opens_may_be_that_hosts_fault():
     opened = starter("Failed to open '/nfs/in' as standard input: No such file or directory (errno 2)", job=None)
     sent = starter(f"DoDownload: {SEND}: error reading from /nfs/in: (errno 2) No such file", job=None)
     assert ["execute_host" in attempt_of(starter=log).suspects for log in (opened, sent)] == [True, False]
+
+
+def test_the_runtimes_own_words_name_a_missing_image():
+    attempt = attempt_of(
+        starter=starter(
+            "Non zero return code 65280 from singularity test of /usr/bin/apptainer test /cvmfs/lab/fit/",
+            "     singularity output was FATAL:   could not open image /cvmfs/lab/fit: no such file or directory",
+            "Failed to start job, exiting",
+            job=None,
+        )
+    )
+    assert (attempt.file, attempt.side, "file" in attempt.suspects) == ("/cvmfs/lab/fit", None, True)
+
+
+@pytest.mark.parametrize(
+    ("status", "cause", "advice"),
+    [(1326, "auth_failed", "condor_store_cred add"), (1385, "user_account_failed", "Log on as a batch job")],
+)
+def test_a_windows_logon_is_told_by_its_status(status, cause, advice):
+    logon = f"init_user_ids: bob@LAB LogonUser(INTERACTIVE) failed with NT Status {status} : Why"
+    attempt = attempt_of(starter=starter(logon, "ERROR: Failed to determine what user to run this job as", job=None))
+    assert (attempt.cause, advice in attempt.next_step) == (cause, True)
+    assert attempt.codes[0].startswith(f"Windows error {status}: ERROR_LOGON")
+
+
+@pytest.mark.parametrize(("platform", "advice"), [("x86_64_Windows10", "event log"), ("x86_64_Rocky9", "OOM killer")])
+def test_advice_fits_the_hosts_system(platform, advice):
+    log = starter(f"** $CondorPlatform: {platform} $", "Caught signal 11: si_code=1")
+    assert advice in attempt_of(starter=log).next_step
+
+
+@pytest.mark.parametrize(
+    ("refusal", "summary"),
+    [
+        ("code=1013 STARTD is shutting down", "shutting down"),
+        ("code=1027 Slot does not match job", "requirements"),
+        ("code=1031 Could not clean up Logical Volume", "broken"),
+        ("code=1014 Words of a later version", "did not accept"),
+    ],
+)
+def test_a_refusal_is_told_by_its_code(refusal, summary):
+    attempt = attempt_of(shadow=shadow(answer=f"REFUSED {refusal}"))
+    assert (attempt.cause, summary in attempt.summary) == ("activation_failed", True)
+
+
+def test_a_hook_that_hangs_on_the_submit_host_is_that_hosts_fault():
+    log = shadow("Timed out waiting for a hook to exit", shadow_exit(108), answer=None)
+    assert attempt_of(shadow=log).side == "submit"
+
+
+def test_a_hold_without_a_logged_reason_is_not_put_down_to_policy():
+    attempt = attempt_of(
+        starter=starter("Hold all jobs"),
+        schedd=schedd("Shadow pid 4532 for job 12.3 exited with status 107", "Putting job 12.3 on hold"),
+    )
+    assert (attempt.outcome, attempt.cause, attempt.side) == ("failed", "unknown", None)
+
+
+def test_the_hold_code_is_the_one_that_condor_q_shows():
+    sent = f"DoUpload: (Condor error code 13, subcode 2) {RETURN}: error reading from {BOX}/o: (errno 2) No such file"
+    attempt = attempt_of(
+        shadow=shadow("Job 12.3 is being evicted from slot1@exec1.example.org", shadow_exit(107)),
+        starter=starter("Process exited, pid=9, status=0", sent),
+        schedd=schedd("Shadow pid 4532 for job 12.3 exited with status 107", "Putting job 12.3 on hold"),
+    )
+    assert (attempt.hold_code, attempt.hold_subcode) == (12, 2)
+    assert [code for code in attempt.codes if "hold code" in code] == ["hold code 12: output transfer failed"]

@@ -79,3 +79,19 @@ def test_a_bad_rule_is_named(tmp_path, rule, complaint):
 def test_the_manuals_example_works(tmp_path):
     example = (DOCS / "diagnosis.md").read_text().split("```toml\n")[1].split("```")[0]
     assert diagnose(tmp_path, example, 'ERROR "Prolog: no seat for solver" at line 1').cause == "licence_server"
+
+
+def test_an_override_of_the_advice_holds_on_windows_too(tmp_path):
+    rules = "[cause.daemon_crash]\nnext_step = 'See the wiki.'"
+    assert diagnose(tmp_path, rules, "Caught signal 11: in C:\\condor").next_step == "See the wiki."
+
+
+def test_an_override_of_a_plugin_rules_pattern_sees_the_whole_reason(tmp_path):
+    rules = "[[reason]]\nid = 'url-not-found'\npattern = 'gone: (?P<file>http://\\S+)'"
+    attempt = diagnose(tmp_path, rules, "Failed to transfer files: FILETRANSFER:1:gone: http://h/a")
+    assert (attempt.summary, attempt.file) == ("the URL does not exist", "http://h/a")
+
+
+def test_a_sites_own_reason_outranks_the_code(tmp_path):
+    rules = OWN_CAUSE + "[[reason]]\nid = 'seats'\ncause = 'licence_server'\npattern = 'no seat'"
+    assert diagnose(tmp_path, rules, "Got vacate code=21 subcode=102 reason=no seat").cause == "licence_server"
