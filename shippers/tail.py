@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
+import os
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 from schemas.raw import MAX_LINE, OVERLONG, Chunk, Gap
@@ -58,6 +59,14 @@ class Tailer:
         """About `limit` new bytes at most. Call it again at once unless the list is empty."""
         self.look()
         return self.read(limit)
+
+    def paths(self) -> list[str]:
+        """The files that it follows, as they are now."""
+        with suppress(OSError):
+            return [
+                os.path.join(self.directory, one.name) for files in list_logs(self.directory).values() for one in files
+            ]
+        return []
 
     def progress(self) -> Progress:
         return Progress(dict(self._streams), dict(self._ids))

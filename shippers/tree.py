@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from schemas.raw import Chunk, Gap
 from shippers.files import list_logs
 from shippers.tail import POLL_BYTES, Tailer
+
+log = logging.getLogger(__name__)
 
 
 class TreeTailer:
@@ -19,31 +22,37 @@ class TreeTailer:
         self._roots = [os.fspath(root) for root in roots]
         self._pool, self._host, self._timezone = pool, host, timezone
         self.tailers: dict[str, Tailer] = {}
+        self._unreadable: set[str] = set()
+
+    def find_hosts(self) -> None:
+        """Starts a tailer for each folder that has logs. One that cannot be read is reported once, and tried again."""
+        for root in self._roots:
+            self._follow(root, self._host)
+            for name in self._listed(_folders, root):
+                self._follow(os.path.join(root, name), name)
 
     def poll(self, limit: int = POLL_BYTES) -> list[Chunk | Gap]:
         """Shares `limit` among the hosts, a chunk each at least. Call it again at once unless the list is empty."""
-        for root in self._roots:
-            self._follow(root, self._host)
-            for name in _entries(root):
-                self._follow(os.path.join(root, name), name)
+        self.find_hosts()
         share = max(1, limit // max(1, len(self.tailers)))
         return [record for tailer in self.tailers.values() for record in tailer.poll(share)]
 
     def _follow(self, directory: str, host: str) -> None:
-        if directory not in self.tailers and _has_logs(directory):
+        if directory not in self.tailers and self._listed(list_logs, directory):
             self.tailers[directory] = Tailer(directory, self._pool, host, self._timezone)
 
-
-def _entries(root: str) -> list[str]:
-    try:
-        with os.scandir(root) as entries:
-            return sorted(entry.name for entry in entries if entry.is_dir())
-    except OSError:
+    def _listed(self, names_in: Callable[[str], Iterable[str]], directory: str) -> list[str]:
+        try:
+            return sorted(names_in(directory))
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            if directory not in self._unreadable:
+                self._unreadable.add(directory)
+                log.warning("cannot read %s: %s; its logs are left out until it can be", directory, error.strerror)
         return []
 
 
-def _has_logs(directory: str) -> bool:
-    try:
-        return bool(list_logs(directory))
-    except OSError:
-        return False
+def _folders(root: str) -> list[str]:
+    with os.scandir(root) as entries:
+        return [entry.name for entry in entries if entry.is_dir()]

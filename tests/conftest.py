@@ -32,3 +32,9 @@ def clickhouse(tmp_path_factory):
 @pytest.fixture
 def unique_name():
     return f"test_{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture(autouse=True)
+def state_home(tmp_path_factory, monkeypatch):
+    """Keeps the default store of a run that sends tickets out of the user's own state folder."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.getbasetemp() / f"state-{uuid.uuid4().hex[:12]}"))

@@ -4,22 +4,20 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pipeline.cli.options import add_config, add_log_options, settings_from
 from pipeline.drivers.analysis import Analysis, analyze_logs
+from pipeline.drivers.resume.home import default_store
 from pipeline.drivers.spool import AttemptSpool
 from pipeline.knowledge.tables import load_knowledge
 from pipeline.read.logs import LogSet
 from pipeline.reports.json import write_results
 from pipeline.reports.summary import summarise
 from pipeline.settings.root import Settings
+from pipeline.store.open import open_store
 from pipeline.text import counted, printable
-
-if TYPE_CHECKING:
-    from pipeline.store.store import Store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +44,8 @@ def run(args: argparse.Namespace) -> int:
         from pipeline.tickets.catalog import read_targets
 
         read_targets(settings.tickets)  # a typo is refused before the logs are read
+        if not args.store:
+            args.store, settings = default_store(args.paths, settings)
     return analyze(LogSet(args.paths, settings, args.host), settings, args, args.send_tickets)
 
 
@@ -56,15 +56,9 @@ def analyze(logs: LogSet, settings: Settings, outputs: argparse.Namespace, send_
 
         check_target(outputs.html)
     gc.set_threshold(100_000, 50)  # the steps make few cycles, and many objects to search for them
-    with ExitStack() as stack:
-        store = None
-        if outputs.store:
-            from pipeline.store.open import open_store
-
-            store = stack.enter_context(open_store(settings, outputs.store, write=True))
-        spool = stack.enter_context(closing(AttemptSpool(keep_whole=outputs.json or bool(outputs.html))))
+    with closing(AttemptSpool(keep_whole=outputs.json or bool(outputs.html))) as spool:
         with _progress(logs.total_bytes) as progress:
-            analysis = analyze_logs(logs, settings, spool, store, progress)
+            analysis = analyze_logs(logs, settings, spool, outputs.store, progress, _say)
         written = _write_files(analysis, settings, outputs)
         if outputs.json:
             extra = {"input": analysis.reading._asdict()}
@@ -74,8 +68,8 @@ def analyze(logs: LogSet, settings: Settings, outputs: argparse.Namespace, send_
             print(summarise(analysis.incidents, spool.tallies(), analysis.findings, analysis.reading, causes))
         sys.stdout.flush()
         for line in written:
-            print(printable(line), file=sys.stderr)
-        return _send_tickets(analysis, settings, outputs.store, store) if send_tickets else 0
+            _say(line)
+        return _send_tickets(analysis, settings, outputs.store) if send_tickets else 0
 
 
 def _write_files(analysis: Analysis, settings: Settings, outputs: argparse.Namespace) -> list[str]:
@@ -93,18 +87,23 @@ def _write_files(analysis: Analysis, settings: Settings, outputs: argparse.Names
     return written
 
 
-def _send_tickets(analysis: Analysis, settings: Settings, directory: Path | None, store: "Store | None") -> int:
+def _send_tickets(analysis: Analysis, settings: Settings, directory: Path | None) -> int:
     from pipeline.tickets.batch import send_history
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pipeline.tickets").setLevel(logging.INFO)
-    deliveries = send_history(analysis.incidents, settings, directory, store.silences() if store else None)
-    if store:
-        store.write(deliveries, version=time.time_ns())
+    with open_store(settings, directory, write=True) if directory else nullcontext() as store:
+        deliveries = send_history(analysis.incidents, settings, directory, store.silences() if store else None)
+        if store:
+            store.write(deliveries, version=time.time_ns())
     for delivery in deliveries:
         detail = delivery.error or delivery.url or ""
-        print(printable(f"{delivery.incident_id} to {delivery.target}: {delivery.state} {detail}"), file=sys.stderr)
+        _say(f"{delivery.incident_id} to {delivery.target}: {delivery.state} {detail}")
     return int(any(delivery.state in ("failed", "retrying") for delivery in deliveries))
+
+
+def _say(text: str) -> None:
+    print(printable(text), file=sys.stderr)
 
 
 @contextmanager

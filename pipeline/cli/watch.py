@@ -52,18 +52,20 @@ def _say(text: str) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from pipeline.drivers.follow import Follower
+    from pipeline.drivers.resume.home import default_store
     from pipeline.drivers.watch import Watcher
     from pipeline.reports.live import LiveReport
 
     settings = settings_from(args)
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("pipeline.tickets").setLevel(logging.INFO)
+    logging.getLogger("pipeline").setLevel(logging.INFO)
+    store, settings = (args.store, settings) if args.store else default_store(args.paths, settings)
     follower, report = Follower(args.paths, settings, args.host), LiveReport(as_json=args.json)
-    with Watcher(follower, settings, args.store) as watcher, _stop_signals() as stopped:
-        if settings.tickets.all_targets() and not settings.tickets.dry_run and not args.store:
-            _say("Without --store, a restart can open a second ticket for a storm.")
+    with _stop_signals() as stopped, Watcher(follower, settings, store, stopped) as watcher:
+        if store and not args.store:
+            _say(f"Results and tickets are remembered in {store}; --store names another place.")
         _say("Reading the logs so far. Ctrl-C stops.")
-        for number, news in enumerate(watcher.changes(stopped)):
+        for number, news in enumerate(watcher.changes()):
             for text in report.lines(news, time.time()):
                 print(text, flush=True)
             if number == 0 and follower.tailers:
@@ -73,7 +75,6 @@ def run(args: argparse.Namespace) -> int:
                 _say("No ShadowLog, StarterLog, StartLog or SchedLog there yet (analyze reads saved logs). Watching.")
         pending = watcher.tickets.pending()
     _say(f"Stopped with {counted(report.open_incidents, 'incident')} open.")
-    if pending:
-        fate = "the next run with this --store sends them" if args.store else "use --store to keep them between runs"
-        _say(f"{counted(pending, 'ticket update')} not yet sent: {fate}.")
+    if pending and store:
+        _say(f"{counted(pending, 'ticket update')} not yet sent: the next run sends them.")
     return 0

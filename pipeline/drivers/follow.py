@@ -3,7 +3,6 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 from pipeline.errors import UserError
@@ -11,7 +10,7 @@ from pipeline.read.logs import LogSet
 from pipeline.read.zones import zone_name
 from pipeline.settings.root import Settings
 from schemas import __version__
-from schemas.raw import Chunk, Heartbeat, RawRecord
+from schemas.raw import Heartbeat, RawRecord
 from shippers.files import list_logs
 from shippers.host import host_name
 from shippers.tail import Tailer
@@ -27,13 +26,22 @@ class Follower:
         zone = zone_name(settings.logs.timezone)
         roots = list(dict.fromkeys(_checked(path) for path in paths))
         roots = [root for root in roots if root.parent not in roots]
-        self._trees = [
-            TreeTailer([root], settings.pool, host or _host_of(root, settings, len(roots) == 1), zone) for root in roots
-        ]
-        year = settings.logs.year
-        # The parser takes a missing year as the latest that is at most two days after the clock.
-        self._latest = datetime(year, 12, 30, tzinfo=UTC).timestamp() - 1 if year else None
+        self._hosts = {root: host or _host_of(root, settings, len(roots) == 1) for root in roots}
+        self._settings, self._zone = settings, zone
+        self.start_over()
         self._next_heartbeat = 0.0
+
+    def start_over(self) -> None:
+        self._trees = [TreeTailer([root], self._settings.pool, host, self._zone) for root, host in self._hosts.items()]
+
+    def backlog(self) -> LogSet | None:
+        """What the logs hold now, to be read in order of time. None leaves it all to `poll`."""
+        for tree in self._trees:
+            tree.find_hosts()
+        hosts = {path: tailer.host for tailer in self.tailers for path in tailer.paths()}
+        with suppress(UserError):
+            return LogSet(hosts, self._settings, hosts)
+        return None
 
     @property
     def tailers(self) -> list[Tailer]:
@@ -43,11 +51,7 @@ class Follower:
         return sum(tailer.lag_bytes() for tailer in self.tailers)
 
     def poll(self) -> list[RawRecord]:
-        return [
-            record._replace(clock=self._latest) if self._latest and isinstance(record, Chunk) else record
-            for tree in self._trees
-            for record in tree.poll()
-        ]
+        return [record for tree in self._trees for record in tree.poll()]
 
     def heartbeats(self, now: float) -> list[RawRecord]:
         """Those that are due. They let time pass while the logs are quiet."""

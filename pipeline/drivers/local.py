@@ -1,6 +1,6 @@
 """The whole flow in one process."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from pipeline.assemble.counts import LineCounts
@@ -15,6 +15,7 @@ from schemas.records import Attempt, Finding, HostStatus, Incident, LineBatch, R
 
 # Halves that wait for the later steps. Most attempts end within one batch, and so are paired only once.
 BATCH = 8000
+STEPS = ("assemble", "pair", "detect")
 
 
 class Results(NamedTuple):
@@ -24,15 +25,26 @@ class Results(NamedTuple):
 
 
 class LocalDriver:
-    def __init__(self, settings: Settings, keep_lines: bool = False) -> None:
-        self._assembler = Assembler(settings, State(), keep_lines)
-        self._pairer = Pairer(settings, State())
-        self._detector = Detector(settings, State())
+    def __init__(self, settings: Settings, keep_lines: bool = False, states: Mapping[str, State] | None = None) -> None:
+        """`states` has the memory of each of `STEPS`. It is whole, and may be saved, after a `flush`."""
+        states = states or {step: State() for step in STEPS}
+        self._assembler = Assembler(settings, states["assemble"], keep_lines)
+        self._pairer = Pairer(settings, states["pair"])
+        self._detector = Detector(settings, states["detect"])
         self._pending: list[Half | HostStatus | Finding] = []
 
     @property
     def counts(self) -> LineCounts:
         return self._assembler.counts
+
+    @property
+    def horizon(self) -> float:
+        """The time up to which a late log would no longer give what it would have given in its turn."""
+        return max(self._pairer.horizon, self._detector.horizon)
+
+    def add(self, findings: Iterable[Finding]) -> None:
+        """Hands the later steps what the first one found in an earlier run."""
+        self._pending += findings
 
     def feed(self, record: RawRecord, received: float | None = None) -> list[LineBatch | Record]:
         lines, records = self._assembler.apply(record, received)

@@ -40,9 +40,6 @@ class AttemptSpool:
         )
         self._database.executemany("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
-    def __contains__(self, attempt_id: str) -> bool:
-        return bool(self._database.execute("SELECT 1 FROM attempts WHERE id = ?", (attempt_id,)).fetchone())
-
     def __iter__(self) -> Iterator[Attempt]:
         decode = msgspec.msgpack.Decoder(Attempt).decode
         rows = self._database.execute("SELECT record FROM attempts WHERE NOT superseded ORDER BY started, id")

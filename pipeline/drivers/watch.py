@@ -1,24 +1,28 @@
 """Live logs through the in-process driver, to a store, tickets and the caller."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
+import tenacity
+
 from pipeline.drivers.follow import Follower
-from pipeline.drivers.local import LocalDriver
+from pipeline.drivers.resume.run import Run, Write
 from pipeline.settings.root import Settings
-from pipeline.store.open import open_store
-from pipeline.tickets.earlier import EarlierRuns
+from pipeline.store.engine import StoreUnavailable
 from pipeline.tickets.journal import open_journal
 from pipeline.tickets.service import TicketService
-from schemas.records import Delivery, Finding, HostStatus, Incident, LineBatch, Record
+from schemas.records import Delivery, Finding, HostStatus, Incident, Record
+
+log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
-WRITE_SECONDS = 2  # each write makes a part that ClickHouse must merge
-WRITE_LINES = 100_000
+COMMIT_SECONDS = 2  # each commit makes parts that ClickHouse must merge
 CAUGHT_UP_BYTES = 256 << 10
+_RECENT_SECONDS = 7 * 86400
 
 News = Incident | Finding
 
@@ -26,16 +30,15 @@ News = Incident | Finding
 class Watcher:
     """A context manager. Leaving it stores what has been read; attempts that are under way stay open."""
 
-    def __init__(self, follower: Follower, settings: Settings, directory: Path | None) -> None:
-        self._follower = follower
-        self._driver = LocalDriver(settings, keep_lines=directory is not None)
-        self._unwritten: list[LineBatch | Record] = []
-        self._unwritten_lines = 0
-        self._written = time.monotonic()
-        self._news: dict[tuple[type, str], Finding | HostStatus] = {}
-        self._incidents: dict[str, Incident] = {}  # as the detector names them
+    def __init__(
+        self, follower: Follower, settings: Settings, directory: Path | None, stopped: Callable[[], bool] = bool
+    ) -> None:
+        self._follower, self._pool, self._stopped = follower, settings.pool, stopped
+        self._news: dict[tuple[type, str], Incident | Finding | HostStatus] = {}
+        self._failing = False
         with ExitStack() as stack:
-            self._store = stack.enter_context(open_store(settings, directory, write=True)) if directory else None
+            self._run = stack.enter_context(Run(settings, directory, self._note, self._persist, log.info))
+            self._store = self._run.store
             self.tickets = stack.enter_context(
                 TicketService(
                     settings,
@@ -45,77 +48,101 @@ class Watcher:
                     default_directory=directory / "tickets" if directory else None,
                 )
             )
-            self._earlier = EarlierRuns(self.tickets.incidents(settings.pool), settings.detect)
             self._resources = stack.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error_type: object, *_: object) -> None:
         with self._resources:
-            self._take(self._driver.flush())
-            self._unwritten += self._changed_incidents()
-            self._write()
+            if not error_type:
+                self._run.commit(goes_on=bool)
 
-    def changes(self, stopped: Callable[[], bool]) -> Iterator[list[News]]:
-        """First what the logs already hold, in its final state; then each round's changes."""
-        while not stopped() and self._read() and self._follower.lag_bytes() > CAUGHT_UP_BYTES:
+    def changes(self) -> Iterator[list[News]]:
+        """First the incidents of the time that the logs cover, in their final state; then each round's changes."""
+        run, follower = self._run, self._follower
+        if backlog := follower.backlog():
+            run.read(backlog, self._goes_on)
+        since = min(run.files.span()[0] or time.time(), time.time() - _RECENT_SECONDS)
+        run.files.start_over()
+        while self._goes_on() and self._read() and follower.lag_bytes() > CAUGHT_UP_BYTES:
             pass
-        while not stopped():
-            now = time.time()
-            for heartbeat in self._follower.heartbeats(now):
-                self._take(self._driver.feed(heartbeat, now))
-            self._take(self._driver.flush())
+        run.commit(finish=True, goes_on=self._goes_on)
+        replays, committed = -1, time.monotonic()
+        while self._goes_on():
+            if replays != run.replays:
+                replays = run.replays
+                self._recall(since)
             yield self._publish()
-            if self._follower.lag_bytes() <= CAUGHT_UP_BYTES:
+            if follower.lag_bytes() <= CAUGHT_UP_BYTES:
                 time.sleep(POLL_SECONDS)
-            if not stopped():
-                self._read()
+            self._read()
+            now = time.time()
+            for heartbeat in follower.heartbeats(now):
+                run.feed(heartbeat, now)
+            if run.has_incidents() or time.monotonic() - committed >= COMMIT_SECONDS:
+                run.commit(goes_on=self._goes_on)
+                committed = time.monotonic()
+
+    def _goes_on(self) -> bool:
+        return not self._stopped()
 
     def _read(self) -> bool:
-        records = self._follower.poll()
-        now = time.time()
+        if self._run.files.must_read_again:
+            self._run.files.start_over()
+            self._follower.start_over()
+        records, now = self._follower.poll(), time.time()
         for record in records:
-            self._take(self._driver.feed(record, now))
-        if self._unwritten_lines >= WRITE_LINES or time.monotonic() - self._written >= WRITE_SECONDS:
-            self._write()
+            self._run.feed(record, now)
         return bool(records)
 
-    def _take(self, items: list[LineBatch | Record] | list[Record]) -> None:
-        for item in items:
-            if isinstance(item, Incident):
-                self._incidents[item.id] = item
-                continue
-            if self._store:
-                self._unwritten.append(item)
-            self._earlier.note(item)
-            if isinstance(item, LineBatch):
-                self._unwritten_lines += len(item.offsets)
-            elif isinstance(item, Finding | HostStatus):
-                self._news[type(item), item.host if isinstance(item, HostStatus) else item.id] = item
+    def _recall(self, since: float) -> None:
+        """Earlier runs, `analyze` among them, may have stored changes of which the tickets have not heard."""
+        if self._store:
+            ticketed = {
+                delivery.incident_id for delivery in self._store.deliveries(pool=self._pool) if _is_open(delivery)
+            }
+            self._note(
+                [
+                    one
+                    for one in self._store.incidents(pool=self._pool)
+                    if one.state == "open" or one.last_failure >= since or ticketed & {one.id, *one.aliases}
+                ]
+            )
 
-    def _changed_incidents(self) -> list[Incident]:
-        changed, self._incidents = self._incidents.values(), {}
-        return self._earlier.carry_over(changed)
+    def _note(self, records: list[Record]) -> None:
+        for record in records:
+            if isinstance(record, Incident | Finding | HostStatus):
+                self._news[type(record), record.host if isinstance(record, HostStatus) else record.id] = record
 
     def _publish(self) -> list[News]:
-        incidents = self._changed_incidents()
-        if self._follower.lag_bytes() <= CAUGHT_UP_BYTES:
-            incidents += self._earlier.unseen()
-        self._unwritten += incidents
-        latest, self._news = [*incidents, *self._news.values()], {}
-        news = [item for item in latest if not isinstance(item, HostStatus)]
-        if news:
-            self._write()  # whoever sees an incident can query it
+        latest, self._news = list(self._news.values()), {}
         if latest:
-            self.tickets.submit(latest).result()
-        return news
+            self.tickets.submit(latest)
+        return [item for item in latest if not isinstance(item, HostStatus)]
 
-    def _write(self) -> None:
-        if self._store and self._unwritten:
-            self._store.write(self._unwritten, version=time.time_ns())
-        self._unwritten, self._unwritten_lines, self._written = [], 0, time.monotonic()
+    def _persist(self, write: Write) -> None:
+        """Waits for a store that cannot be written, reading nothing meanwhile."""
+        tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(StoreUnavailable),
+            wait=tenacity.wait_exponential(0.25, max=2),
+            stop=lambda _: self._stopped(),
+            before_sleep=self._complain,
+            reraise=True,
+        )(write)
+        if self._failing:
+            self._failing = False
+            log.info("The store can be written again. Catching up.")
+
+    def _complain(self, call: tenacity.RetryCallState) -> None:
+        if not self._failing and call.outcome:
+            log.warning("Waiting, with our place in the logs kept: %s", call.outcome.exception())
+        self._failing = True
 
     def _record_deliveries(self, deliveries: list[Delivery]) -> None:
         if self._store:
             self._store.write(deliveries, version=time.time_ns())
+
+
+def _is_open(delivery: Delivery) -> bool:
+    return delivery.state in ("open", "folded", "pending", "retrying", "failed")

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from pipeline.read.files import LogFile
 from pipeline.read.limits import MAX_TITLE
@@ -23,15 +23,19 @@ _NAME_AND_STARTD = re.compile(
 )
 
 
-def assign_hosts(files: Sequence[LogFile], given_host: str | None) -> None:
-    """Below a given directory the folder names the host. In the directory itself `given_host` or the logs do."""
+def assign_hosts(files: Sequence[LogFile], given_host: str | Mapping[str, str] | None) -> None:
+    """Below a given directory the folder names the host. In the directory itself `given_host` or the logs do.
+
+    `given_host` may be one name, or a name for each given path.
+    """
     plain: dict[tuple[str, ...], list[LogFile]] = defaultdict(list)
     by_folders: dict[tuple[str, ...], str] = {}
     for file in files:
         folders = file.source.folders
         if folders not in by_folders:
             by_folders[folders] = _host_folder(folders)
-        file.host = by_folders[folders] or given_host or ""
+        given = given_host.get(file.source.label) if isinstance(given_host, Mapping) else given_host
+        file.host = by_folders[folders] or given or ""
         if not file.host:
             plain[file.source.home, *folders].append(file)
     for place, neighbours in plain.items():

@@ -2,7 +2,7 @@
 
 import heapq
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 from pipeline.errors import UserError
@@ -24,7 +24,9 @@ from schemas.raw import OVERLONG, Chunk, Gap
 class LogSet:
     """Raises UserError if nothing is readable. Lesser faults collect in `problems`, also during `chunks()`."""
 
-    def __init__(self, paths: Iterable[str | os.PathLike[str]], settings: Settings, host: str | None = None) -> None:
+    def __init__(
+        self, paths: Iterable[str | os.PathLike[str]], settings: Settings, host: str | Mapping[str, str] | None = None
+    ) -> None:
         self.problems: list[str] = []
         self.bytes_read = 0
         self._pool = settings.pool

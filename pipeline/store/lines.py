@@ -37,6 +37,36 @@ GROUP BY ALL
 """
 
 
+StoredLine = tuple[str, str, str, int, int, str]  # host, stream, file_id, offset, time in milliseconds, text
+ALL_LINES = """
+SELECT host, stream, file_id, offset, toUnixTimestamp64Milli(time), text FROM log_lines WHERE pool = {pool:String}
+ORDER BY host, stream, file_id, offset
+"""
+_DROP = """
+INSERT INTO stored_lines (parsed, pool, host, stream, time, file_id, offset, job, superseded, version)
+WITH {files:Array(String)} AS files, concat(host, '/', file_id) AS file
+SELECT parsed, pool, host, stream, time, file_id, offset, job, true, {version:UInt64} FROM log_lines
+WHERE pool = {pool:String} AND offset >= transform(file, files, {firsts:Array(Int64)}, toInt64(0))
+    AND offset <= transform(file, files, {lasts:Array(Int64)}, toInt64(-1))
+"""
+
+
+class LineRange(NamedTuple):
+    host: str
+    file_id: str
+    first: int  # the offsets of its first and its last line
+    last: int
+
+
+def drop_lines(engine: Engine, pool: str, ranges: Sequence[LineRange], version: int) -> None:
+    """Covers the lines, in one pass over the table for each range that a file has."""
+    while ranges:
+        one_each = {f"{one.host}/{one.file_id}": one for one in ranges}
+        firsts, lasts = [one.first for one in one_each.values()], [one.last for one in one_each.values()]
+        fetch(engine, _DROP, pool=pool, files=[*one_each], firsts=firsts, lasts=lasts, version=version)
+        ranges = [*set(ranges).difference(one_each.values())]
+
+
 class _Stored(NamedTuple):
     """Rows of one file, with what the sort key adds to their identity."""
 

@@ -1,8 +1,9 @@
 """Results in ClickHouse: one set of tables and queries for the server and for a store directory."""
 
+import re
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from operator import attrgetter
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -13,8 +14,8 @@ from pipeline.settings.clickhouse import ClickHouseSettings
 from pipeline.store import schema
 from pipeline.store.attempts import write_attempts
 from pipeline.store.encode import encode_record, valid_text
-from pipeline.store.engine import Engine, Params, QueryRefused, Row, StoreUnavailable
-from pipeline.store.lines import LineWriter
+from pipeline.store.engine import Engine, Params, QueryRefused, Row, StoreUnavailable, fetch
+from pipeline.store.lines import ALL_LINES, LineRange, LineWriter, StoredLine, drop_lines
 from pipeline.store.statement import single_query
 from schemas.migrations import SCHEMA_VERSION
 from schemas.records import (
@@ -31,6 +32,7 @@ from schemas.records import (
 from schemas.silence import Silence
 
 R = TypeVar("R")
+S = TypeVar("S", bound=Record)
 
 _LINES_PER_INSERT = 200_000
 _RECORDS_PER_INSERT = 20_000
@@ -44,6 +46,7 @@ _TABLES: dict[type[Record], tuple[str, "attrgetter[Any]"]] = {
     DaemonChange: ("stored_daemon_changes", attrgetter("pool", "id")),
     Delivery: ("stored_tickets", attrgetter("pool", "incident_id", "target")),
 }
+_NO_SPACE = re.compile("No space left on device|NOT_ENOUGH_SPACE")
 _SINCE = "fromUnixTimestamp64Milli(toInt64(round({since:Float64} * 1000)))"
 _UNTIL = "fromUnixTimestamp64Milli(toInt64(round({until:Float64} * 1000)))"
 _IN_POOL = "pool = {pool:String}"
@@ -102,7 +105,7 @@ class Store:
         self.check()
         lines = LineWriter(self._engine, version)
         records: dict[type[Record], dict[object, Any]] = defaultdict(dict)
-        try:
+        with self._writing():
             for item in items:
                 if isinstance(item, LineBatch):
                     lines.add(item)
@@ -115,8 +118,29 @@ class Store:
                         self._write_records(records, version)
             lines.flush()
             self._write_records(records, version)
-        except QueryRefused as error:
-            raise StoreUnavailable(f"cannot write to {self.name}: {error}") from None
+
+    def drop_lines(self, pool: str, ranges: Sequence[LineRange], version: int) -> None:
+        with self._writing():
+            drop_lines(self._engine, pool, ranges, version)
+
+    def drop_daemon_changes(self, pool: str, before_version: int, since: float) -> None:
+        rows = f"stored_daemon_changes WHERE {_IN_POOL} AND version < {{version:UInt64}} AND time >= {_SINCE}"
+        with self._writing():
+            fetch(self._engine, f"DELETE FROM {rows}", pool=pool, version=before_version, since=min(since, 2**32 - 1))
+
+    def lines(self, pool: str) -> Iterator[StoredLine]:
+        """Every line, by host, log, file and offset."""
+        with self._writing(), closing(self.stream(ALL_LINES, {"pool": pool})) as rows:  # the sort may need the disk
+            next(rows)
+            yield from rows
+
+    def older(self, kind: type[S], pool: str, version: int) -> Iterator[S]:
+        """The standing records that were last written before `version`."""
+        standing = {Attempt: "NOT superseded", Incident: "state != 'merged'"}.get(kind, "true")
+        source = f"{_TABLES[kind][0]} FINAL WHERE {standing}"
+        return self._records(
+            kind, source, "tuple()", pool=(pool, _IN_POOL), before=(version, "version < {before:UInt64}")
+        )
 
     def query(self, sql: str, params: Params | None = None) -> Result:
         """Runs one read-only statement. Parameters are written as ClickHouse's are: `{name:String}`."""
@@ -138,6 +162,7 @@ class Store:
         outcome: str | None = None,
         since: float | None = None,
         until: float | None = None,
+        ended_since: float | None = None,
     ) -> Iterator[Attempt]:
         """In order of start. The time range takes those that started or failed in it; `incident` may be an alias."""
         members = f"SELECT pool, attempt_id FROM stored_memberships FINAL WHERE incident_id IN {_INCIDENT_IDS}"
@@ -152,6 +177,7 @@ class Store:
             outcome=(outcome, "outcome = {outcome:String}"),
             since=(since, f"(started >= {_SINCE} OR failed_at >= {_SINCE})"),
             until=(until, f"started <= {_UNTIL}"),
+            ended=(ended_since, f"(ended IS NULL OR ended >= {_SINCE.replace('since', 'ended')})"),
         )
 
     def incidents(
@@ -201,7 +227,16 @@ class Store:
 
     def add_silence(self, silence: Silence) -> None:
         self.check()
-        self._engine.insert("stored_silences", [(encode_record(silence), round(silence.updated * 1e6))])
+        with self._writing():
+            self._engine.insert("stored_silences", [(encode_record(silence), round(silence.updated * 1e6))])
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except QueryRefused as error:
+            reason = "No space left on device" if _NO_SPACE.search(str(error)) else error
+            raise StoreUnavailable(f"cannot write to {self.name}: {reason}") from None
 
     def _write_records(self, records: dict[type[Record], dict[object, Any]], version: int) -> None:
         for kind, (table, _) in _TABLES.items():

@@ -1,7 +1,7 @@
 """Tickets for logs at rest."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +13,6 @@ from pipeline.settings.root import Settings
 from pipeline.tickets.cases import Case, Docket
 from pipeline.tickets.compose import Composer
 from pipeline.tickets.decide import Situation
-from pipeline.tickets.earlier import EarlierRuns
 from pipeline.tickets.entries import OVERFLOW_PREFIX, Facts, Seen, Ticket
 from pipeline.tickets.journal import open_journal
 from pipeline.tickets.lane import Lane
@@ -48,7 +47,7 @@ def write_ticket_files(incidents: Iterable[Incident], directory: Path, settings:
 
 
 def send_history(
-    incidents: Iterable[Incident],
+    incidents: Sequence[Incident],
     settings: Settings,
     directory: Path | None,
     silences: Iterable[Silence] | None = None,
@@ -59,7 +58,6 @@ def send_history(
         raise UserError("there is nowhere to send tickets: add a [tickets.targets.NAME] table to the settings")
     with closing(open_journal(directory)) as journal:
         ledger, lanes = open_lanes(tickets, journal)
-        incidents = EarlierRuns(ledger.incidents(settings.pool), settings.detect).carry_over(incidents)
         if silences is not None:
             ledger.note_silences(silences, time.time())
         ledger.note_incidents(incidents, time.time(), asked_for=True)

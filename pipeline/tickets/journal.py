@@ -50,12 +50,11 @@ class MemoryJournal:
 class FileJournal:
     """SQLite, locked for as long as it is open, so that a second process is refused."""
 
-    durable = True
-
     def __init__(self, path: Path) -> None:
         self._lock = threading.Lock()
         self._closed = False
         try:
+            self.durable = path.exists()  # a new journal cannot know what a run without it has sent
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             if not path.exists():  # closing any handle on the file would drop this process's lock on it
                 path.touch(0o600)

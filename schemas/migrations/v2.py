@@ -75,12 +75,20 @@ _INCIDENTS = [*v1_columns.INCIDENTS, *_NEW_IN_INCIDENTS]
 _NEW_IN_HOSTS = [Column("stamp_error", MAYBE_NUMBER, "The stamp of a line just appended minus its arrival, in seconds")]
 _NEW_IN_TICKETS = [Column("reason", MAYBE_TEXT, "Why the incident has no ticket of its own")]
 
+# A position is committed once an insert has returned, so the insert, and any merge of its rows, must be on the disk.
+_FLUSHED = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1"
+_TABLES = (
+    *("line_extents", "attempt_places", "stored_lines", "stored_attempts", "stored_memberships", "stored_incidents"),
+    *("stored_findings", "stored_hosts", "stored_tickets", "stored_silences", "stored_daemon_changes"),
+)
+
 STATEMENTS = [
     add_columns("stored_incidents", _NEW_IN_INCIDENTS, 2),
     add_columns("stored_hosts", _NEW_IN_HOSTS, 2),
     add_columns("stored_tickets", _NEW_IN_TICKETS, 2),
     add_columns("stored_attempts", _NEW_IN_ATTEMPTS, 2),
     record_table("stored_daemon_changes", _DAEMON_CHANGES, "pool, id"),
+    *(f"ALTER TABLE {table} MODIFY SETTING {_FLUSHED}" for table in _TABLES),
     view("attempts", "Each activation of a job on a slot", _ATTEMPTS, v1.ATTEMPTS_IN_INCIDENTS),
     view("incidents", "Storms and retry loops", _INCIDENTS, "stored_incidents FINAL WHERE state != 'merged'"),
     view("hosts", "Each host whose logs were read", [*v1_columns.HOSTS, *_NEW_IN_HOSTS], "stored_hosts FINAL"),

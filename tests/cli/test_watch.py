@@ -110,3 +110,21 @@ def test_bad_input_is_named(tmp_path, capsys, path, flags, message):
     (tmp_path / "ShadowLog").touch()
     assert main(["watch", str(tmp_path / path), *flags]) == 1
     assert message in capsys.readouterr().err
+
+
+def test_tickets_are_remembered_with_no_store_given(tmp_path):
+    logs, tickets = tmp_path / "logs", tmp_path / "tickets"
+    logs.mkdir()
+    steps = Simulation(SCENARIO).steps(60)
+    write_until(steps, logs, 780)
+    with Watch(tmp_path, "--json", f"--tickets={tickets}") as watch:
+        watch.wait_until(lambda: list(tickets.glob("*.md")), "write a ticket", timeout=60)
+        watch.end(signal.SIGINT)
+        for path in logs.glob("*/*"):
+            path.unlink()
+        write_until(steps, logs, SCENARIO.duration)
+        watch.start()
+        [ticket] = tickets.glob("*.md")
+        watch.wait_until(lambda: "resolved" in ticket.read_text().lower(), "resolve the ticket", timeout=60)
+        watch.end(signal.SIGINT)
+    assert list(tickets.iterdir()) == [ticket]

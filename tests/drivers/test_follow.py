@@ -1,3 +1,4 @@
+import os
 import time
 
 import pytest
@@ -43,7 +44,9 @@ def test_folders_side_by_side_are_hosts_and_are_read_once(tmp_path):
 
 def test_the_year_applies_to_logs_without_one(tmp_path):
     chosen = settings(year=2008)
-    (attempt,) = analyze_records(Follower([folder(tmp_path / "log", START)], chosen).poll(), chosen).attempts
+    (attempt,) = analyze_records(
+        Follower([folder(tmp_path / "log", START)], chosen).backlog().chunks(), chosen
+    ).attempts
     assert iso_time(attempt.started) == "2008-12-31T23:50:00Z"
 
 
@@ -56,3 +59,19 @@ def test_a_host_whose_folder_is_gone_sends_no_heartbeat(tmp_path):
     gone.rmdir()
     assert [beat.host for beat in follower.heartbeats(time.time())] == ["ap1"]
     assert follower.heartbeats(time.time()) == []
+
+
+def test_a_folder_that_cannot_be_read_is_named_once_and_read_when_it_can_be(tmp_path, monkeypatch, caplog):
+    locked, scandir = folder(tmp_path / "ap1", START), os.scandir
+
+    def refusing(path):  # permissions do not stop root
+        if path == str(locked):
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    follower = Follower([tmp_path], settings())
+    with monkeypatch.context() as patch:
+        patch.setattr("os.scandir", refusing)
+        assert follower.poll() == follower.poll() == []
+    assert caplog.messages == [f"cannot read {locked}: Permission denied; its logs are left out until it can be"]
+    assert [chunk.host for chunk in follower.poll()] == ["ap1"]

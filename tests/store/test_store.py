@@ -240,3 +240,11 @@ def test_threads_share_a_store(store, pool, select):
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda n: (store.write([incident(pool, f"i{n}")], 1), store.silences()), range(8)))
     assert select("count()", "incidents") == [(8,)]
+
+
+def test_every_table_of_results_is_flushed_to_disk(store):
+    """A position is committed when a write returns, and its rows must then survive a power cut."""
+    tables = "SELECT name, engine_full FROM system.tables WHERE database = currentDatabase() AND engine LIKE '%Tree'"
+    settings = ("fsync_after_insert = 1", "fsync_part_directory = 1", "min_rows_to_fsync_after_merge = 1")
+    unflushed = [name for name, engine in store.query(tables).rows if not all(one in engine for one in settings)]
+    assert unflushed == ["schema_migrations"]

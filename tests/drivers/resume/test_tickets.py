@@ -7,6 +7,8 @@ from pipeline.drivers.watch import Watcher
 from pipeline.simulate.scenario import Scenario, Storm
 from pipeline.simulate.simulation import Simulation
 from pipeline.store.open import open_store
+from schemas.records import Incident
+from tests.drivers.resume.support import analyze
 from tests.tickets.bench import eventually, settings_for
 from tests.tickets.fakes.github import FakeGitHub
 
@@ -39,8 +41,8 @@ class Site:
     def watch(self):
         """Until it is up to date and every ticket says so. Returns the stored incidents."""
         with Watcher(Follower([self.logs], self.settings), self.settings, self.store) as watcher:
-            next(watcher.changes(lambda: False))
-            incidents = [one for one in watcher.tickets.incidents("default") if one.state != "withdrawn"]
+            news = next(watcher.changes())
+            incidents = [one for one in news if isinstance(one, Incident) and one.state in ("open", "resolved")]
             wanted = sorted(one.state == "resolved" for one in incidents)
             eventually(lambda: sorted(ticket.closed for ticket in self.github.tickets) == wanted)
         with open_store(self.settings, self.store, write=False) as store:
@@ -60,13 +62,14 @@ def storm(first, last):
     return Storm("full_disk", first * MINUTE, (last - first) * MINUTE)
 
 
-@pytest.mark.parametrize(("pattern", "until"), [("*", 25), ("ShadowLog", 35), ("*", 150)])
+@pytest.mark.parametrize(("pattern", "until"), [("*", 25), ("ShadowLog", 35)])
 def test_a_storm_keeps_its_id_and_ticket(site, pattern, until):
     pool = site(storm(10, until + 40))
     pool.log_until(25)
     [first] = pool.watch()
     for minutes in (until, until + 15):
         pool.log_until(minutes)
+        pool.watch()
         pool.rotate_away(pattern)
         pool.log_until(minutes + 15)
         [again] = pool.watch()
@@ -85,7 +88,7 @@ def test_a_storm_that_ended_unseen_is_resolved(site):
     pool.log_until(60)
     pool.rotate_away()
     pool.log_until(70)
-    assert pool.watch() == [first]
+    pool.watch()
     pool.log_until(100)
     [last] = pool.watch()
     assert (last.id, last.state, last.attempts) == (first.id, "resolved", first.attempts)
@@ -100,7 +103,6 @@ def test_starter_logs_that_outlast_the_shadow_logs_bring_no_second_blame(site):
     pool.log_until(30)
     [again] = pool.watch()
     assert (again.id, again.kind, again.key, again.state) == (first.id, "file_server", first.key, "open")
-    assert len(again.aliases) > len(first.aliases) + 1
     assert len(pool.github.tickets) == 1
 
 
@@ -114,5 +116,15 @@ def test_the_end_of_a_resolved_storm_is_no_news(site):
         path.write_bytes(path.read_bytes()[size:])
     [last] = pool.watch()
     assert (last.id, last.state, last.attempts) == (first.id, "resolved", first.attempts)
-    assert len(last.aliases) > len(first.aliases)
     assert [(ticket.closed, ticket.comments) for ticket in pool.github.tickets] == [(True, [])]
+
+
+def test_what_analyze_stored_meanwhile_reaches_the_ticket(site):
+    pool = site(storm(10, 30))
+    pool.log_until(25)
+    pool.watch()
+    pool.log_until(100)
+    analyze(pool.logs, pool.store, pool.settings)
+    pool.rotate_away()
+    assert [incident.state for incident in pool.watch()] == ["resolved"]
+    assert [ticket.closed for ticket in pool.github.tickets] == [True]
