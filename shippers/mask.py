@@ -1,100 +1,28 @@
-"""Overwrites secrets with asterisks. Each line is masked by itself and keeps its length, so offsets stay true."""
+"""Overwrites secrets with asterisks. Lengths are kept, so offsets stay true, and masking twice changes nothing."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
-Span = tuple[int, int]
+from shippers.mask_rules import RULES
+from shippers.mask_urls import Span
 
-_REST = rb"([^\n]*[^\r\n])?"
-# A program's path ends at the first space, except in quotes and in the folders that Windows itself names with one.
-_PROGRAM = rb'(?:"[^"\n]{0,260}"|(?:Program Files(?: \(x86\))?|Documents and Settings|[^ \n])*)'
-_PRIVATE = b"Capability ClaimId ClaimIds ClaimIdList ChildClaimIds TransferKey Env Environment Args Arguments".split()
-_ERRNO_TEXT = re.compile(rb': [A-Z][A-Za-z/ -]{5,60}(?:" at line \d+ in file .*|\.?)$')
-_PUBLIC_CLAIM_ID = re.compile(rb'"<[^>"]*>#\d+#\d+#\.\.\."')
+LOOK_BACK = 128 << 10  # bytes of one message's earlier lines; Linux takes no longer argument
 
-
-def _last_group(found: re.Match[bytes]) -> list[Span]:
-    return [found.span(found.lastindex)] if found.lastindex else []
-
-
-def _command_arguments(found: re.Match[bytes]) -> list[Span]:
-    line = found.string[found.string.rfind(b"\n", 0, found.start()) + 1 : found.end()]
-    return _last_group(found) if b"About to exec " in line or b"Using wrapper " in line else []
-
-
-def _before_reason(found: re.Match[bytes]) -> list[Span]:
-    """`with arguments ARGUMENTS: REASON`, where the arguments may hold colons too."""
-    start, end = found.span(1)
-    text = found[1] or b""
-    errno = text.rfind(b"(errno=")
-    colon = text.rfind(b": ", 0, errno) if errno >= 0 else text.rfind(b": ")
-    if colon >= 0 and (errno >= 0 or _ERRNO_TEXT.match(text, colon)):
-        end = start + colon
-    return [(start, end)]
-
-
-def _before_failed(found: re.Match[bytes]) -> list[Span]:
-    """`Create_Process(PROGRAM,ARGUMENTS, ...) failed`."""
-    start, end = found.span(1)
-    close = (found[1] or b"").rfind(b", ...)")
-    return [(start, start + close if close >= 0 else end)]
-
-
-def _attribute_value(found: re.Match[bytes]) -> list[Span]:
-    start, end = found.span(1)
-    value = found[1] or b""
-    if _PUBLIC_CLAIM_ID.fullmatch(value):
-        return []
-    quoted = len(value) > 1 and value[:1] == value[-1:] == b'"'
-    return [(start + 1, end - 1) if quoted else (start, end)]
-
-
-def _login_and_query(found: re.Match[bytes]) -> list[Span]:
-    query = (found["query"] or b"").rstrip(b").,;:]")
-    return [found.span("login"), (found.start("query"), found.start("query") + len(query))]
-
-
-class _Rule(NamedTuple):
-    sign: bytes  # text without which the pattern finds no secret
-    pattern: bytes
-    secrets: Callable[[re.Match[bytes]], list[Span]] = _last_group
-
-
-# Each pattern begins with plain text, which `re` finds with a fast substring search, unlike one alternation of them
-# all. Each consumes what it scans, which keeps the time linear.
-_RULES = (
-    # A claim id ends in its secret, unless it is the public `#...` form. A 6.6 capability is one number.
-    _Rule(b">#", rb">#(?:\d+#\d+#(?:\[[^\]\n>]*\])?([0-9A-Za-z]*)|(\d+)(?![\d#]))"),
-    _Rule(b"to exec ", rb"to exec " + _PROGRAM + rb" ?" + _REST, _command_arguments),
-    _Rule(b"to run: ", rb"Attempting to run: " + _PROGRAM + rb" ?" + _REST),
-    _Rule(b"running: ", rb"batch file, running: " + _PROGRAM + rb" ?" + _REST),
-    _Rule(b"with arguments ", rb"with arguments " + _REST, _before_reason),
-    _Rule(b"_Process(", rb"Create_Process\([^,)\n]*(?:\)\\[^,)\n]*)*(?:," + _REST + b")?", _before_failed),
-    # A value given to Docker may hold spaces, so nothing after the first one can be trusted.
-    _Rule(b" -e ", rb"-e (?<= -e )['\"]?\w+=" + _REST),
-    _Rule(
-        b" = ",
-        rb"= (?<=[adestvy] = )(?:%b)" % b"|".join(rb"(?<=%b = )" % name for name in _PRIVATE) + _REST,
-        _attribute_value,
-    ),
-    _Rule(b"_condor_priv", rb"_condor_priv\w*(?: ?= ?" + _REST + b")?", _attribute_value),
-    _Rule(b"ey=", rb"y=(?<=[Kk]ey=)['\"]?([0-9A-Fa-f]+#[0-9A-Fa-f]+)"),
-    _Rule(b"KEYPRINTF", rb"KEYPRINTF: (?:\[\d+\] )?" + _REST),
-    # An inherited socket is logged with its session key, whole and then piece by piece.
-    _Rule(b"_INHERIT", rb"CONDOR_(?:PRIVATE_)?INHERIT: " + _REST),
-    _Rule(b"SOCK: ", rb"SOCK: (?:receiving more StreamCryptoState|len is \d+, remaining sock info): " + _REST),
-    _Rule(
-        b"://",
-        rb"://(?:(?P<login>[^/\s?\"]*)@(?!sha256:))?(?:[^\s?\"|:]|:(?!//))*(?:\?(?P<query>[^\s\"'|<>]*))?",
-        _login_and_query,
-    ),
-    _Rule(b"X-Amz-", rb"X-Amz-(?:Signature|Credential|Security-Token)(?:=|: ?|%3[Dd])([^\s&\"')|]+)"),
-    _Rule(b"eyJ", rb"J(?<=eyJ)[\w-]*(?:\.(eyJ[\w.-]*[\w-]))?"),
+_SEARCHES = [(rule, re.compile(rule.pattern).finditer) for rule in RULES]
+_STAMPED = re.compile(rb"(?!\t?')(?:[^\n]{0,30}?\d:\d\d:\d\d|\(?\d{9,10}[.) ])").match
+_LINE = re.compile(rb"[\r\n]*([^\n]*[^\r\n])").match
+# Lines without a time that are no part of the message before them.
+_OWN_LINE = re.compile(rb"Stack dump for process |Caught signal \d|\.\.\.\r?$|\tCode \d+ Subcode ", re.MULTILINE).match
+_REASON = re.compile(rb", \.\.\.\) failed|: (?:invalid interpreter |\(errno=)").search
+# A line of an ad or an event, in classic, JSON or XML spelling, and the strings in it.
+_SPELLING = re.compile(rb'[ \t]*(?:(\w+ = ")|([\[{ ]*"\w+" ?:)|(<(?:c>|a n=")))').match
+_STRINGS = (
+    re.compile(rb'"([^\n]*?)(?:";?)?\r?$').finditer,
+    re.compile(rb'"((?:[^"\\\r\n]|\\.)*)"?').finditer,
+    re.compile(rb"<[se]>([^<\r\n]*)").finditer,
 )
-_SEARCHES = [(sign, re.compile(pattern).finditer, secrets) for sign, pattern, secrets in _RULES]
 
 
 def mask(data: bytes, contains: Callable[[bytes, bytes], bool] | None = None) -> bytes:
@@ -102,8 +30,106 @@ def mask(data: bytes, contains: Callable[[bytes, bytes], bool] | None = None) ->
 
     `contains` is a substring test that is faster than `re`, as Python's own is not. It changes only the time.
     """
-    searches = [search for search in _SEARCHES if contains(data, search[0])] if contains else _SEARCHES
-    spans = [span for _, find, secrets in searches for found in find(data) for span in secrets(found)]
+    spans: list[Span] = []
+    open_ends: dict[int, int] = {}
+    strings: dict[int, list[Span] | None] = {}
+    for rule, find in _SEARCHES:
+        if contains and not any(contains(data, sign) for sign in rule.signs):
+            continue
+        line_start = line_end = -1
+        for found in find(data):
+            for start, end in rule.secrets(found):
+                if start >= end:
+                    continue
+                if start > line_end:
+                    line_start, line_end = data.rfind(b"\n", 0, start) + 1, _line_end(data, start)
+                    if line_start not in strings:
+                        strings[line_start] = _within_strings(data, line_start, line_end)
+                if rule.runs_on and end >= line_end:
+                    open_ends[line_end] = line_start
+                # Text that was found inside a string is left to that string, so that its record stays readable.
+                if strings[line_start] is None or rule.names_attribute:
+                    spans.append((start, end))
+    for inside in strings.values():
+        spans += inside or ()
+    covered = -1
+    for line_end in sorted(open_ends):
+        if line_end > covered:
+            for span in _continuation(data, open_ends[line_end], line_end):
+                spans.append(span)
+                covered = span[1]
+    return _overwritten(data, spans)
+
+
+def mask_after(before: bytes, data: bytes) -> bytes:
+    """Masks the first lines of `data` where they go on with a secret that `before`, masked or not, left open."""
+    if not before or not may_continue(data):
+        return data
+    line = open_line(mask(before))
+    whole = line + data
+    if not line or (line.strip(b"\t*\n") and mask(line + b"'x") == line + b"'x"):  # its secret does not run on
+        return data
+    return _overwritten(whole, list(_continuation(whole, 0, len(line) - 1)))[len(line) :]
+
+
+def may_continue(data: bytes) -> bool:
+    """Whether the first line may belong to an earlier message."""
+    return bool(data) and not _STAMPED(data)
+
+
+def open_line(masked: bytes) -> bytes:
+    """All that `mask_after` needs of masked text: its last line, if that ends in a secret."""
+    text = masked.rstrip(b"\r\n")
+    return text[text.rfind(b"\n") + 1 :] + b"\n" if text.endswith(b"*") else b""
+
+
+def _line_end(data: bytes, position: int) -> int:
+    end = data.find(b"\n", position)
+    end = len(data) if end < 0 else end
+    while end > position and data[end - 1] == 13:
+        end -= 1
+    return end
+
+
+def _within_strings(data: bytes, start: int, end: int) -> list[Span] | None:
+    """The secrets in each string of an ad's line; None for any other line."""
+    if not (spelling := _SPELLING(data, start, end)):
+        return None
+    return [
+        (string.start(1) + first, string.start(1) + last)
+        for string in _STRINGS[(spelling.lastindex or 1) - 1](data, start, end)
+        for rule, find in _SEARCHES
+        for found in find(string[1])
+        for first, last in rule.secrets(found)
+        if first < last
+    ]
+
+
+def _continuation(data: bytes, line_start: int, position: int) -> Iterator[Span]:
+    """The lines that carry on the arguments or environment with which a line ends.
+
+    In a daemon's log those are the lines without a time, and in an event the indented ones. Anywhere else it takes
+    the quote that HTCondor puts around a line break.
+    """
+    in_event = data.startswith(b"\t", line_start)
+    in_log = _STAMPED(data, line_start) or not data[line_start:position].strip(b"*")
+    while line := _LINE(data, position):
+        start, position = line.span(1)
+        quoted = data.startswith((b"'", b"&apos;"), start)
+        follows = data.startswith(b"\t", start) if in_event else in_log and not _STAMPED(data, start)
+        if not (quoted or follows) or _OWN_LINE(data, start):
+            return
+        start += in_event and not quoted
+        if reason := _REASON(data, start, position):
+            yield start, reason.start()
+            return
+        if not (in_log or in_event) and line[1].endswith((b'"', b"</s></a>")):
+            yield start, position - (1 if line[1].endswith(b'"') else 8)
+            return
+        yield start, position
+
+
+def _overwritten(data: bytes, spans: list[Span]) -> bytes:
     if not spans:
         return data
     masked = bytearray(data)
