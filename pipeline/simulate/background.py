@@ -91,4 +91,5 @@ class Background:
         ending = self.random.choice(ACCIDENTS)
         if not self._admit(ending, run.execute.name, run.now, run.strike if ending.phase == "run" else run.now, 1):
             return ends.COMPLETE
+        run.file = run.own_input
         return ending

@@ -7,7 +7,7 @@ from pipeline.simulate.disconnects import starter_loses_shadow, starter_not_foun
 from pipeline.simulate.faults import Ending
 from pipeline.simulate.run import Run
 
-DLL_NOT_FOUND = -1073741515
+NO_SUCH_COMMAND = 9009  # cmd.exe's 127
 VACATING = "Changing state and activity: Claimed/Retiring -> Preempting/Vacating"
 
 
@@ -39,7 +39,7 @@ def _die_early(run: Run, signal: int) -> None:
     """The host lacks something that the program needs. To HTCondor the job has completed."""
     steps.run_until(run, min(run.finish, run.now + run.random.uniform(2, 40)))
     if run.windows:
-        run.exit_code = DLL_NOT_FOUND
+        run.exit_code = NO_SUCH_COMMAND
     else:
         run.exit_code, run.exit_signal = 0 if signal else 127, signal
     run.fail()

@@ -20,6 +20,8 @@ from schemas.raw import Chunk
 
 SHADOW_WORKLIFE = 3600
 CLAIM_REUSE = 0.8
+SCHEDD_INTERVAL = 300
+QUEUE_STATS = "TransferQueueManager stats: active up=0/100 down=0/100; waiting up=0 down=0; wait time up=0s down=0s"
 CHUNK_ENTRIES = 150  # keeps a chunk below 512 KiB
 LAST_START = 5  # seconds before the logs end, so that each attempt has its starter in them
 
@@ -41,11 +43,7 @@ class Simulation:
         self._background.add_blips()
         self._attempts: list[Row] = []
         self.pilot_hosts = {slot.host.name for slot in self._pool.slots if slot.host.site}
-        for section in self._pool.sections:
-            for host in section.submit_hosts:
-                events.open_log(self._journal, host, scenario.start)
-            for host in (*section.submit_hosts, *section.execute_hosts):
-                start_daemon(self._journal, host, section, scenario.start, master=True)
+        self._write_routine()
 
     def chunks(self, step: int = 10) -> Iterator[Chunk]:
         """Unmasked lines, as a shipper that polls every `step` seconds would find them."""
@@ -80,6 +78,18 @@ class Simulation:
             "maintenance": self._maintenance.done,
             "attempts": self._attempts,
         }
+
+    def _write_routine(self) -> None:
+        """What hosts write whether or not they have jobs."""
+        start = self.scenario.start
+        for section in self._pool.sections:
+            for host in (*section.submit_hosts, *section.execute_hosts):
+                start_daemon(self._journal, host, section, start, master=True)
+            for host in section.submit_hosts:
+                events.open_log(self._journal, host, start)
+                for now in range(int(start) + SCHEDD_INTERVAL, self.end, SCHEDD_INTERVAL):
+                    if self._faults.down_until(host, now) <= now:
+                        self._journal.lines(host.sched_log, now, QUEUE_STATS, prefix=f"(pid:{host.daemon(now).pid}) ")
 
     def _collect(self, begin: int, until: int) -> list[Chunk]:
         chunks = []

@@ -136,7 +136,6 @@ def _disk_full(run: Run) -> None:
 
 
 def _send_breaks(run: Run) -> None:
-    run.file = [file for file in run.inputs if "://" not in file][-1]
     _begin(run)
     sending, copy = _parties(run, "SHADOW")[0], run.in_sandbox(run.file)
     if run.windows:

@@ -27,6 +27,16 @@ def _differences(wanted, attempt):
         yield "file"
 
 
+def _distance(wanted, attempt, started):
+    """A refused job can start again within the second; then the place tells the two apart."""
+    seconds = abs(attempt.started - started)
+    return (
+        max(seconds, 2),
+        (attempt.execute_host, attempt.slot) != (wanted["execute_host"], wanted.get("slot")),
+        seconds,
+    )
+
+
 def attempt_misses(expected, attempts):
     """One line for each attempt that is missing, wrong or extra."""
     by_job = defaultdict(list)
@@ -36,7 +46,7 @@ def attempt_misses(expected, attempts):
     for wanted in expected["attempts"]:
         started = datetime.fromisoformat(wanted["started"]).timestamp()
         candidates = by_job[wanted["submit_host"], wanted["job"]]
-        attempt = min(candidates, key=lambda found: abs(found.started - started), default=None)
+        attempt = min(candidates, key=lambda found: _distance(wanted, found, started), default=None)
         if not attempt or abs(attempt.started - started) > _START_SLACK:
             misses.append(f"missing: {wanted}")
             continue

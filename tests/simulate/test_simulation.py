@@ -85,7 +85,7 @@ def test_a_quiet_pool_has_background_failures_and_reused_claims():
 @pytest.mark.parametrize("name", STORMS)
 def test_each_storm_happens_when_the_truth_says(name):
     length = STORMS[name].needs or 600
-    scenario = Scenario(slots=96, duration=length + 700, mean_runtime=length / 4, files="submit", sites=2)
+    scenario = Scenario(slots=200, duration=length + 700, mean_runtime=length / 4, files="submit", sites=2)
     _, truth = simulate(replace(scenario, storms=(Storm(name, 300, length),)), step=600)
     (storm,) = truth["storms"]
     times = sorted(attempt["failed_at"] for attempt in truth["attempts"] if attempt.get("storm") == name)
@@ -110,14 +110,16 @@ def test_a_spreading_storm_starts_with_one_file():
 def test_a_black_hole_completes_its_jobs_badly_while_their_clusters_succeed_elsewhere():
     _, truth = simulate(replace(SMALL, background=0, storms=(Storm("black_hole", 300),)))
     struck = [attempt for attempt in truth["attempts"] if "storm" in attempt and "outcome" in attempt]
-    assert {(a["outcome"], a["execute_host"]) for a in struck} == {("completed", truth["storms"][0]["any_of"][0]["key"])}
+    assert {(a["outcome"], a["execute_host"]) for a in struck} == {
+        ("completed", truth["storms"][0]["any_of"][0]["key"])
+    }
     assert all(a.keys() & {"exit_code", "exit_signal"} and "cause" not in a for a in struck)
     well = [a for a in truth["attempts"] if a.get("outcome") == "completed" and not a.keys() & {"exit_code", "storm"}]
     assert {int(float(a["job"])) for a in struck} & {int(float(a["job"])) for a in well}
 
 
 def test_a_job_that_has_reconnected_still_meets_a_later_fault():
-    long_jobs = Scenario(slots=64, duration=7200, mean_runtime=50_000, releases=("25.14",), maintenance=True)
+    long_jobs = Scenario(slots=160, duration=7200, mean_runtime=50_000, seed=2, releases=("25.14",), maintenance=True)
     _, truth = simulate(replace(long_jobs, background=0, storms=(Storm("rack_cut", 5800),)), step=600)
     struck = {host["key"] for host in truth["storms"][0]["any_of"]}
     late = [a for a in truth["attempts"] if a["execute_host"] in struck and "shadow_pid" not in a]
