@@ -115,6 +115,15 @@ AD_ATTRIBUTES = """
     InputPluginResultList OutputPluginResultList CheckpointPluginResultList CommonPluginResultList
     TransferUrl TransferSuccess TransferError TransferErrorData TransferFileName
 """.split()  # noqa: SIM905
+# What is read of an event in JSON or XML, besides those.
+EVENT_ATTRIBUTES = """
+    MyType EventTypeNumber EventTime Cluster Proc Subproc TriggerEventTypeNumber TriggerEventTypeName
+    SubmitHost LogNotes StructuredNotes ExecuteHost SlotName ExecuteProps CondorScratchDir Cpus GPUs Memory Disk
+    CpusUsage GPUsUsage MemoryUsage DiskUsage RequestDisk Type QueueingDelay Host SentBytes ReceivedBytes
+    Reason ReasonCode ReasonSubCode TerminatedAndRequeued TerminatedNormally ReturnValue TerminatedBySignal
+    Message Daemon ErrorMsg CriticalError ExecuteErrorType StartdName StartdAddr StarterAddr DisconnectReason
+""".split()  # noqa: SIM905
+DEFAULT_SITE_ATTRIBUTE = "GLIDEIN_Site"
 
 
 def source_of(stream: str) -> Source | None:

@@ -6,9 +6,11 @@ import hashlib
 import os
 import stat
 import sys
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from shippers.names import oldest_first, stream_of
+from shippers.event_header import HEADER_BYTES, without_header
+from shippers.names import is_rotation_of, oldest_first, stream_of
 
 if sys.platform == "win32":
     from shippers.windows import open_shared, status_of
@@ -30,7 +32,7 @@ class Moved(Exception):
 
 
 class Listed(NamedTuple):
-    name: str
+    name: str  # the whole path of a file that a setting names
     rotated: bool
     inode: int
     size: int
@@ -46,9 +48,24 @@ class Mark(NamedTuple):
 
 def list_logs(directory: str) -> dict[str, list[Listed]]:
     """Each stream's files, oldest first."""
+    return _list(directory, stream_of, "")
+
+
+def list_named(directory: str, streams: Mapping[str, str]) -> dict[str, list[Listed]]:
+    """The same for files that settings name. `streams` maps each live file's name to its stream."""
+
+    def recognise(name: str) -> tuple[str, bool] | None:
+        if name in streams:
+            return streams[name], False
+        return next(((stream, True) for live, stream in streams.items() if is_rotation_of(live, name)), None)
+
+    return _list(directory, recognise, directory)
+
+
+def _list(directory: str, recognise: Callable[[str], tuple[str, bool] | None], prefix: str) -> dict[str, list[Listed]]:
     streams: dict[str, list[Listed]] = {}
     for entry in list(os.scandir(directory)):
-        named = stream_of(entry.name)
+        named = recognise(entry.name)
         if not named:
             continue
         try:
@@ -58,7 +75,9 @@ def list_logs(directory: str) -> dict[str, list[Listed]]:
                 continue
             raise
         if stat.S_ISREG(status.st_mode):
-            listed = Listed(entry.name, named[1], status.st_ino, status.st_size, status.st_mtime_ns)
+            listed = Listed(
+                os.path.join(prefix, entry.name), named[1], status.st_ino, status.st_size, status.st_mtime_ns
+            )
             streams.setdefault(named[0], []).append(listed)
     for files in streams.values():
         if len(files) > 1:
@@ -84,6 +103,13 @@ class OpenLog:
         os.close(self._descriptor)
 
     def read(self, offset: int, length: int) -> bytes:
+        """An event log's header reads as a blank line, so that its rewriting at rotation changes no mark."""
+        if offset >= HEADER_BYTES:
+            return self._read(offset, length)
+        head = self._read(0, max(offset + length, min(self.listed.size, HEADER_BYTES)))
+        return without_header(head)[offset : offset + length]
+
+    def _read(self, offset: int, length: int) -> bytes:
         os.lseek(self._descriptor, offset, os.SEEK_SET)
         data = os.read(self._descriptor, length)
         if len(data) < length:

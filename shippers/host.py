@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 import tzlocal
 
+from schemas.sources import SOURCES
 from shippers.errors import ShipError
 from shippers.files import digest
 
@@ -39,6 +41,23 @@ def log_directory() -> str:
     )
 
 
+def runs_schedd() -> bool:
+    return "SCHEDD" in re.findall(r"\w+", (condor_setting("DAEMON_LIST") or "SCHEDD").upper())
+
+
+def configured_files(log_dir: str) -> dict[str, str]:
+    """By stream, where this submit host's settings put the event log and the histories.
+
+    Empty unless `log_dir` is this host's LOG, since logs copied from elsewhere have nothing to do with those.
+    """
+    own = condor_setting("LOG")
+    if not own or os.path.realpath(own) != os.path.realpath(log_dir) or not runs_schedd():
+        return {}
+    settings = {one.files[0]: one.setting for one in SOURCES.values() if one.setting and one.form != "lines"}
+    paths = {stream: condor_setting(setting) for stream, setting in settings.items()}
+    return {stream: os.path.realpath(path) for stream, path in paths.items() if path and path != os.devnull}
+
+
 def host_name() -> str:
     """HTCondor's own name for the host, which is the one in other hosts' logs."""
     name = condor_setting("FULL_HOSTNAME") or socket.gethostname()
@@ -58,7 +77,7 @@ def local_timezone() -> str | None:
     """The IANA name, if the system's zone has one that agrees with its clock."""
     try:
         zone = tzlocal.reload_localzone()
-        tzlocal.assert_tz_offset(zone)
+        tzlocal.assert_tz_offset(zone)  # type: ignore[no-untyped-call]
         return ZoneInfo(str(zone)).key
     except (OSError, ValueError, LookupError):
         return None

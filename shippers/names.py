@@ -5,8 +5,11 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-_DAEMON_LOGS = {name.lower(): name for name in ("ShadowLog", "SchedLog", "StartLog", "StarterLog")}
-_NAME = re.compile(r"(shadowlog|schedlog|startlog)()|(starterlog)((?:\.[\w@-]+)*)", re.IGNORECASE)
+from schemas.sources import SOURCES
+
+# Users' own logs have no setting and no fixed name, so they are never among these.
+_STREAMS = {name.lower(): name for source in SOURCES.values() if source.setting for name in source.files}
+_NAME = re.compile(rf"(starterlog)((?:\.[\w@-]+)*)|({'|'.join(_STREAMS)})", re.IGNORECASE)
 _ROTATION = re.compile(r"\.(?P<old>old)$|[.-](?P<time>\d{8}T\d{6}|(?<=-)\d{8})$|\.(?P<count>\d{1,3})$", re.IGNORECASE)
 # These numbers are a cluster or a job, not logrotate's count.
 _JOB_LOG = re.compile(r"starterlog(?:\.\d+){1,2}", re.IGNORECASE)
@@ -24,7 +27,11 @@ def stream_of(file_name: str) -> tuple[str, bool] | None:
     found = _NAME.fullmatch(file_name[: rotation.start()] if rotation else file_name)
     if not found or _NO_LOG.search(file_name):
         return None
-    return _DAEMON_LOGS[(found[1] or found[3]).lower()] + (found[4] or ""), bool(rotation)
+    return _STREAMS[(found[1] or found[3]).lower()] + (found[2] or ""), bool(rotation)
+
+
+def is_rotation_of(live_name: str, file_name: str) -> bool:
+    return file_name.startswith(live_name) and bool(_ROTATION.fullmatch(file_name, len(live_name)))
 
 
 def oldest_first(file_name: str) -> tuple[int, int, str]:

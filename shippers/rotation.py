@@ -10,9 +10,13 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import NamedTuple
 
+from schemas.sources import source_of
 from shippers.files import HEAD_BYTES, Listed, Mark, OpenLog, digest
 
 _FIRST_STAMPED_LINE = re.compile(rb"(?:\d:\d\d:\d\d|\d{9})[^\n]*\n")
+# By a source's form: the line up to which two files are sure to differ.
+_FIRST_RECORD = {"events": re.compile(rb"\d:\d\d:\d\d[^\n]*\n"), "ads": re.compile(rb"(?m)^\*\*\* [^\n]*\n")}
+_FIRST_RECORD_BYTES = 64 << 10
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
@@ -32,7 +36,9 @@ class Followed(NamedTuple):
     new: list[Position]  # oldest first; their ids may not be unique yet
 
 
-def follow(directory: str, positions: list[Position], files: list[Listed], warn: Callable[[str], None]) -> Followed:
+def follow(
+    directory: str, stream: str, positions: list[Position], files: list[Listed], warn: Callable[[str], None]
+) -> Followed:
     """Raises `Moved` if a file changes under it. A rotated file that is listed as before stays closed."""
     known = list(positions)
     unchanged = {file for file in files if file.rotated} & {position.file for position in known}
@@ -61,8 +67,8 @@ def follow(directory: str, positions: list[Position], files: list[Listed], warn:
             head = logs[file].head(file.size)
             if head.startswith(_UTF16_MARKS):
                 warn(f"skipping {file.name} in {directory}: it is UTF-16, which HTCondor does not write")
-            elif file not in copies and (b"\n" in head or len(head) == HEAD_BYTES or file.rotated):
-                new.append(Position(_content_id(head), 0, mark, file))
+            elif file not in copies and (content_id := _content_id(stream, logs[file], head)):
+                new.append(Position(content_id, 0, mark, file))
     copy = next((free[file] for file in copies if file in free), None)
     return Followed(_with_copy(known, copy), _with_copy(new, copy))
 
@@ -104,7 +110,18 @@ def _with_copy(positions: list[Position], copy: Mark | None) -> list[Position]:
     return [one._replace(copy=copy) if copy and one.file and not one.file.rotated else one for one in positions]
 
 
-def _content_id(head: bytes) -> str:
-    """The same for the same file even without a checkpoint, so that workers can trim a resend."""
+def _content_id(stream: str, log: OpenLog, head: bytes) -> str | None:
+    """The same for the same file even without a checkpoint, so that workers can trim a resend.
+
+    None while the file has too little text to tell it from others.
+    """
+    source, file = source_of(stream), log.listed
+    if source and source.form in _FIRST_RECORD:
+        opening = log.read(0, min(file.size, _FIRST_RECORD_BYTES))
+        if record := _FIRST_RECORD[source.form].search(opening):
+            return digest(opening[: record.end()])
+        return digest(opening) if len(opening) == _FIRST_RECORD_BYTES or file.rotated else None
+    if not (b"\n" in head or len(head) == HEAD_BYTES or file.rotated):
+        return None
     stamped = _FIRST_STAMPED_LINE.search(head)  # before 7.5.5, each new file starts with the same unstamped line
     return digest(head[: stamped.end()] if stamped else head.partition(b"\n")[0])

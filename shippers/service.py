@@ -14,6 +14,7 @@ from shippers import host
 from shippers.errors import ShipError
 from shippers.files import list_logs
 from shippers.link import KafkaLink
+from shippers.redact import Redactor
 from shippers.settings import Settings, load_settings
 from shippers.shipper import Shipper
 from shippers.spool import Spool
@@ -51,21 +52,25 @@ def serve(config: str | None, flags: Mapping[str, Any], once: bool) -> int:
 def _serve(settings: Settings, once: bool) -> int:
     ship, pool, topic = settings.ship, settings.pool, wire.raw_topic(settings.kafka.topic_prefix)
     log_dir = os.path.realpath(ship.log_dir or host.log_directory())
-    _check_logs(log_dir, once)
+    configured = host.configured_files(log_dir)
+    _check_logs(log_dir, configured, once)
     if ship.timezone:
         host.check_timezone(ship.timezone)
     name, timezone = ship.host or host.host_name(), ship.timezone or host.local_timezone()
     state_dir = os.path.abspath(ship.state_dir or host.state_directory(log_dir))
     link = KafkaLink(settings.kafka, wire.host_key(pool, name))
+    redactor = Redactor(settings.logs.attributes, settings.logs.site_attribute)
     signals = _Signals()
     with locked(state_dir):
         checkpoint = Checkpoint(state_dir, f"{log_dir} in pool {pool} on topic {topic}")
-        tailer = Tailer(log_dir, pool, name, timezone, checkpoint.load())
+        tailer = Tailer(log_dir, pool, name, timezone, checkpoint.load(), redactor=redactor, configured=configured)
         spool = Spool(state_dir, int(ship.spool_megabytes * 1e6))
         shipper = Shipper(tailer, checkpoint, spool, link, None if once else ship.heartbeat_seconds)
         log.info(
             "shipper %s: %s of %s, pool %s, to %s; state in %s", __version__, log_dir, name, pool, topic, state_dir
         )
+        for stream, path in configured.items():
+            log.info("%s is %s", stream, path)
         try:
             if once:
                 _backfill(shipper, link, signals, ship.once_timeout_seconds)
@@ -104,13 +109,13 @@ def _backfill(shipper: Shipper, link: KafkaLink, signals: _Signals, timeout: flo
             time.sleep(0.05)
 
 
-def _check_logs(log_dir: str, once: bool) -> None:
+def _check_logs(log_dir: str, configured: Mapping[str, str], once: bool) -> None:
     try:
         found = list_logs(log_dir)
     except OSError as error:
         raise ShipError(f"cannot read the log directory {log_dir}: {error.strerror}") from None
-    if not found:
-        problem = f"{log_dir} holds no ShadowLog, SchedLog, StartLog or StarterLog"
+    if not found and not any(map(os.path.isfile, configured.values())):
+        problem = f"{log_dir} holds no ShadowLog, SchedLog, StartLog, StarterLog, EventLog or history"
         if once:
             raise ShipError(problem)
         log.warning("%s yet", problem)

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from schemas.sources import DEFAULT_SITE_ATTRIBUTE
 from schemas.wire import DEFAULT_TOPIC_PREFIX
 from shippers.errors import ShipError
 
@@ -41,16 +42,23 @@ class ShipSettings(NamedTuple):
     once_timeout_seconds: float = 60.0
 
 
+class LogSettings(NamedTuple):
+    site_attribute: str = DEFAULT_SITE_ATTRIBUTE
+    attributes: tuple[str, ...] = ()
+
+
 class Settings(NamedTuple):
     pool: str
     kafka: KafkaSettings
     ship: ShipSettings
+    logs: LogSettings
 
 
 _DEFAULTS: dict[str, Any] = {
     "pool": "default",
     **{f"kafka.{name}": value for name, value in KafkaSettings._field_defaults.items()},
     **{f"ship.{name}": value for name, value in ShipSettings._field_defaults.items()},
+    **{f"logs.{name}": value for name, value in LogSettings._field_defaults.items()},
 }
 _FOR_MIGRATE = ("kafka.partitions", "kafka.replication", "kafka.retention_days")
 _RANGES = {
@@ -62,6 +70,8 @@ _RANGES = {
 _SHAPES = {
     "pool": (r".{1,255}", "a name"),
     "ship.host": (r"\S{1,255}", "a host name"),
+    "logs.site_attribute": (r"[A-Za-z_]\w*", "an attribute's name"),
+    "logs.attributes": (r"[A-Za-z_]\w*", "attributes' names"),
     "kafka.brokers": (r"(?:\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::[1-6]?\d{1,4})?", "host:port"),
     "kafka.topic_prefix": (r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", "letters, digits, dots and dashes"),
     "kafka.sasl_mechanism": (r"SCRAM-SHA-512|SCRAM-SHA-256|PLAIN", "SCRAM-SHA-512, SCRAM-SHA-256 or PLAIN"),
@@ -77,10 +87,13 @@ def load_settings(path: str | None, flags: Mapping[str, Any], environment: Mappi
         section, _, name = variable.removeprefix("CONDORSCOPE_").lower().partition("_")
         if variable.startswith(("CONDORSCOPE_KAFKA_", "CONDORSCOPE_SHIP_")) or variable == "CONDORSCOPE_POOL":
             given[_known(f"{section}.{name}".rstrip("."), f"variable {variable}")] = text
+        elif variable.startswith("CONDORSCOPE_LOGS_"):
+            given[f"logs.{name}"] = text
     given.update({name: value for name, value in flags.items() if value is not None})
     values = {name: _convert(name, given[name]) if name in given else default for name, default in _DEFAULTS.items()}
     kafka = KafkaSettings(*(values[f"kafka.{name}"] for name in KafkaSettings._fields))
-    return Settings(values["pool"], kafka, ShipSettings(*(values[f"ship.{name}"] for name in ShipSettings._fields)))
+    ship = ShipSettings(*(values[f"ship.{name}"] for name in ShipSettings._fields))
+    return Settings(values["pool"], kafka, ship, LogSettings(*(values[f"logs.{name}"] for name in LogSettings._fields)))
 
 
 def _from_file(path: str) -> dict[str, Any]:
@@ -102,6 +115,8 @@ def _from_file(path: str) -> dict[str, Any]:
         if section in ("kafka", "ship") and isinstance(table, dict):
             for name, value in table.items():
                 given[_known(f"{section}.{name}", f"{path}: setting {section}.{name}")] = value
+        elif section == "logs" and isinstance(table, dict):  # the workers check the rest of it
+            given.update({f"logs.{name}": value for name, value in table.items()})
         elif not isinstance(table, dict):
             given[_known(section, f"{path}: setting {section}")] = table
         elif close := difflib.get_close_matches(section.lower(), ("kafka", "ship"), n=1, cutoff=0.7):
@@ -130,8 +145,8 @@ def _convert(name: str, value: Any) -> Any:
         return _number(name, value)
     if isinstance(default, tuple):
         items = [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
-        if not isinstance(items, list) or not items:
-            raise ShipError(f"{name} must list at least one host:port")
+        if not isinstance(items, list) or (default and not items):
+            raise ShipError(f"{name} must list {'at least one ' if default else ''}{_SHAPES[name][1]}")
         return tuple(_text(name, item) for item in items)
     return _text(name, value)
 

@@ -1,18 +1,18 @@
-"""Follows one host's log directory and turns what is new into masked chunks and gaps."""
+"""Follows one host's log directory and turns what is new into redacted chunks and gaps."""
 
 from __future__ import annotations
 
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-from schemas.raw import MAX_LINE, OVERLONG, Chunk, Gap
-from shippers.files import Listed, Moved, OpenLog, digest, list_logs
+from schemas.raw import MAX_LINE, Chunk, Gap
+from shippers.files import Listed, Moved, OpenLog, digest, list_logs, list_named
 from shippers.host import code_page
-from shippers.mask import mask
+from shippers.redact import Redactor, why_cut
 from shippers.rotation import Followed, Position, follow
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,10 @@ class Progress(NamedTuple):
 
 
 class Tailer:
-    """No file stays open between calls. Problems are logged once each, and never raised."""
+    """No file stays open between calls. Problems are logged once each, and never raised.
+
+    `configured` has the paths of streams that are not found by their names in `directory`.
+    """
 
     def __init__(
         self,
@@ -44,11 +47,18 @@ class Tailer:
         timezone: str | None = None,
         progress: Progress | None = None,
         clock: Callable[[], float] = time.time,
+        redactor: Redactor | None = None,
+        configured: Mapping[str, str] | None = None,
     ) -> None:
         self.directory, self.pool, self.host, self.timezone = directory, pool, host, timezone
         self.problems: set[str] = set()
         self.unsure = True  # files have changed in a way that only another look can settle
         self._clock = clock
+        self._redactor = redactor or Redactor()
+        self._elsewhere: dict[str, dict[str, str]] = {}  # by folder, the stream of each file's name
+        for stream, path in (configured or {}).items():
+            if path != os.path.join(directory, stream):
+                self._elsewhere.setdefault(os.path.dirname(path), {})[os.path.basename(path)] = stream
         self._retried_at = clock()
         self._streams = dict(progress.streams) if progress else {}
         self._ids = dict(progress.ids) if progress else {}
@@ -63,9 +73,7 @@ class Tailer:
     def paths(self) -> list[str]:
         """The files that it follows, as they are now."""
         with suppress(OSError):
-            return [
-                os.path.join(self.directory, one.name) for files in list_logs(self.directory).values() for one in files
-            ]
+            return [os.path.join(self.directory, one.name) for files in self._list().values() for one in files]
         return []
 
     def progress(self) -> Progress:
@@ -80,11 +88,11 @@ class Tailer:
         if self.problems and abs(self._clock() - self._retried_at) > _RETRY_SECONDS:
             self._listing, self._retried_at = {}, self._clock()  # mended permissions do not show in a listing
         try:
-            listing = list_logs(self.directory)
+            listing = self._list()
             changes = self._changes(listing)
             # A rotation in the middle of all this would look like a lost file and a new one.
             moved = {name for name, change in changes.items() if _rearranged(self._streams.get(name, []), change)}
-            again = list_logs(self.directory) if moved else listing
+            again = self._list() if moved else listing
         except OSError as error:
             self._warn(f"cannot list {self.directory}: {error.strerror}")
             return False
@@ -124,13 +132,29 @@ class Tailer:
             self.problems.add(problem)
             log.warning("%s", problem)
 
+    def _list(self) -> dict[str, list[Listed]]:
+        """A stream that lies elsewhere has an entry, perhaps empty, only if its folder could be listed."""
+        listing = list_logs(self.directory)
+        for folder, streams in self._elsewhere.items():
+            for stream in streams.values():
+                listing.pop(stream, None)
+            try:
+                listing.update({stream: [] for stream in streams.values()} | list_named(folder, streams))
+            except OSError as error:
+                self._warn(f"cannot list {folder}, for {' and '.join(streams)}: {error.strerror}")
+        return listing
+
     def _changes(self, listing: dict[str, list[Listed]]) -> dict[str, Followed]:
         changes = {}
         for name in {**self._listing, **self._streams, **listing}:
             files = listing.get(name, [])
-            if files != self._listing.get(name):
+            if name not in listing and any(
+                one.file and os.path.isabs(one.file.name) for one in self._streams.get(name, [])
+            ):
+                continue  # out of sight is not gone
+            if files != self._listing.get(name) and (files or name in self._streams or name in self._listing):
                 try:
-                    changes[name] = follow(self.directory, self._streams.get(name, []), files, self._warn)
+                    changes[name] = follow(self.directory, name, self._streams.get(name, []), files, self._warn)
                 except Moved:
                     self.unsure = True
                 except OSError as error:
@@ -210,7 +234,7 @@ class Tailer:
         if end == start:
             return [], start
         overlong = end > start + len(data)
-        data = mask(data[:-1] + b"\n" if overlong else data[: end - start])
+        data = self._redactor.redact(name, data[:-1] + b"\n" if overlong else data[: end - start])
         # The file's time, not the present: it gives last year's logs last year's date and UTC offset.
         clock = modified or self._clock()
         zone = time.localtime(clock).tm_gmtoff, self.timezone
@@ -218,7 +242,9 @@ class Tailer:
             Chunk(self.pool, self.host, name, position.file_id, start, data, clock, *zone, code_page())
         ]
         if overlong:
-            records.append(Gap(self.pool, self.host, name, position.file_id, start + len(data), end, clock, OVERLONG))
+            records.append(
+                Gap(self.pool, self.host, name, position.file_id, start + len(data), end, clock, why_cut(data))
+            )
         return records, end
 
     def _loss(self, name: str, position: Position) -> Gap:

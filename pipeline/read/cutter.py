@@ -2,14 +2,12 @@
 
 import os
 
-from stringzilla import contains
-
 from pipeline.read.dates import Calendar
 from pipeline.read.display import undo_display
-from pipeline.read.files import DATED_LINE, LogFile
+from pipeline.read.files import LogFile
 from pipeline.read.stamps import following, last_reading
 from schemas.raw import MAX_LINE
-from shippers.mask import mask
+from shippers.redact import Redactor, why_cut
 
 SPAN = 3600.0  # so no stream runs further than this ahead of the others
 _SMALLEST_READ = 8192
@@ -18,13 +16,14 @@ _SMALLEST_READ = 8192
 class Cutter:
     """Between runs it holds no text."""
 
-    def __init__(self, file: LogFile, calendar: Calendar) -> None:
+    def __init__(self, file: LogFile, calendar: Calendar, redactor: Redactor) -> None:
         self.time = file.begins  # of the next run's first line
         self.finished = False
+        self.why_cut = ""  # the reason for a gap, while `within_line`
         self._reader = file.open()
         self._size = MAX_LINE
         self._file = file
-        self._calendar = calendar
+        self._calendar, self._redactor = calendar, redactor
         self._day_first = file.day_first
         self._offset = 0
         self._left = file.stop
@@ -36,7 +35,7 @@ class Cutter:
         return bool(self._cut_at)
 
     def cut(self) -> tuple[int, bytes, float]:
-        """The next run's offset, its masked text, which may be empty, and the time of its last line.
+        """The next run's offset, its redacted text, which may be empty, and the time of its last line.
 
         Of an overlong line only the beginning is given, as by the shipper.
         """
@@ -51,11 +50,13 @@ class Cutter:
         if text and not text.endswith(b"\n"):
             text += b"\n"
         self._offset += len(text)
-        return self._offset - len(text), mask(text, contains), last
+        text = self._redactor.redact(self._file.stream, text)
+        self.why_cut = why_cut(text)
+        return self._offset - len(text), text, last
 
     def _next_run(self) -> tuple[bytes, float]:
         text = self._whole_lines()
-        reading = last_reading(text, self._day_first, self._calendar.zone, self.time)
+        reading = last_reading(text, self._file.dated, self._day_first, self._calendar.zone, self.time)
         if reading and reading.day_first and not self._day_first:
             self._calendar.refuse_day_first(self._file)
         self._day_first = reading.day_first if reading else self._day_first
@@ -70,7 +71,7 @@ class Cutter:
 
     def _whole_lines(self) -> bytes:
         """At most MAX_LINE bytes, so that an overlong line shows without a search for it."""
-        text = self._reader.read(self._size)
+        text = self._file.read(self._reader, self._size)
         while (end := text.rfind(b"\n") + 1) == 0:
             if len(text) == MAX_LINE:
                 self._cut_at = text[-1:]
@@ -111,11 +112,11 @@ class Cutter:
         low, high, end, before, after = 0, len(text), len(text), self.time, last
         while low < high:
             middle = (low + high) // 2
-            found = DATED_LINE.search(text, middle)
+            found = self._file.dated.search(text, middle)
             if not found or found.start() >= high:
                 high = middle
                 continue
-            reading = following(found[0], self._day_first, self._calendar.zone, self.time)
+            reading = following(found[1], self._day_first, self._calendar.zone, self.time)
             time = reading.time if reading else before
             if time > horizon:
                 high, end, after = middle, found.start(), time

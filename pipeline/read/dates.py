@@ -28,9 +28,11 @@ class Calendar:
     def date_files(self, files: Sequence[LogFile]) -> list[str]:
         """Sets when each file begins, and returns any doubts about the date order."""
         for file in files:
-            file.day_first = self._order == "day_first"
+            file.day_first = self._order == "day_first" and file.form == "lines"
         readings = [self._begin(file, file.source.modified // DAY * DAY + DAY) for file in files]
-        doubts = self._check_order(files, readings)
+        # DEBUG_TIME_FORMAT has no say in an event's date.
+        lines = {file: reading for file, reading in zip(files, readings, strict=True) if file.form == "lines"}
+        doubts = self._check_order(list(lines), list(lines.values()))
         if self._year and (yearless := [file for file in files if self.lacks_year(file)]):
             clock = self._first_day(files, yearless, self._year) + 364 * DAY - _SLACK
             for file in yearless:

@@ -5,20 +5,23 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
+from stringzilla import contains
+
 from pipeline.errors import UserError
 from pipeline.read.archives import Unpacker
 from pipeline.read.cutter import Cutter
 from pipeline.read.dates import Calendar
-from pipeline.read.files import EmptyLog, LogFile, OtherLog, probe
+from pipeline.read.files import EmptyLog, LogFile, probe
 from pipeline.read.hosts import assign_hosts
 from pipeline.read.limits import Unreadable
 from pipeline.read.readers import Scratch
-from pipeline.read.sniff import is_other_condor_file
 from pipeline.read.sources import find_sources
+from pipeline.read.strangers import OtherLog, named_otherwise
 from pipeline.read.streams import arrange
 from pipeline.settings.root import Settings
 from pipeline.text import counted
-from schemas.raw import OVERLONG, Chunk, Gap
+from schemas.raw import Chunk, Gap
+from shippers.redact import Redactor
 
 
 class LogSet:
@@ -31,6 +34,7 @@ class LogSet:
         self.bytes_read = 0
         self._pool = settings.pool
         self._calendar = Calendar(settings.logs)
+        self._redactor = Redactor(settings.logs.attributes, settings.logs.site_attribute, contains)
         self._reported: set[str] = set()
         names = [os.fspath(path) for path in paths]
         files = list(self._find(names))
@@ -43,7 +47,7 @@ class LogSet:
         self.total_bytes = sum(file.source.size for files in self._streams.values() for file in files)
 
     def chunks(self) -> Iterator[Chunk | Gap]:
-        """Masked, with LF line ends. A stream's chunks come in order, and its rotated files oldest first."""
+        """Redacted, with LF line ends. A stream's chunks come in order, and its rotated files oldest first."""
         self.bytes_read = 0
         queue = [
             (files[0].begins, number, self._read_stream(stream, files))
@@ -69,7 +73,7 @@ class LogSet:
             complain = partial(self._complain, file.source.label)
             uncounted = file.source.size
             try:
-                cutter = Cutter(file, self._calendar)
+                cutter = Cutter(file, self._calendar, self._redactor)
                 while not cutter.finished:
                     # Handed over through a list, so that a waiting stream keeps no reference to its last chunk.
                     ready = [Chunk(self._pool, file.host, stream, file.file_id, *cutter.cut(), *zone)]
@@ -79,7 +83,7 @@ class LogSet:
                     yield ready.pop(), cutter.time
                     if cutter.within_line:
                         start, end = cutter.skip_line()
-                        gap = Gap(self._pool, file.host, stream, file.file_id, start, end, cutter.time, OVERLONG)
+                        gap = Gap(self._pool, file.host, stream, file.file_id, start, end, cutter.time, cutter.why_cut)
                         yield gap if start < end else None, cutter.time
             except Unreadable as error:
                 complain(error)
@@ -89,7 +93,7 @@ class LogSet:
         scratch = Scratch()
         unpacker = Unpacker(scratch, self._complain)
         for found in find_sources(paths, scratch, self._complain):
-            if not found.given and is_other_condor_file(found.name):
+            if not found.given and named_otherwise(found.name):
                 continue  # unopened, as some are not for everyone to read
             for source, head in unpacker.unpack(found):
                 try:
@@ -105,6 +109,6 @@ class LogSet:
 
     def _why_nothing(self, paths: list[str]) -> str:
         if not self.problems:
-            return f"no ShadowLog, StarterLog, StartLog or SchedLog with any lines in {', '.join(paths[:3])}"
+            return f"no event log, history or daemon log with any lines in {', '.join(paths[:3])}"
         others = len(self.problems) - 1
         return self.problems[0] + (f" (and {counted(others, 'other file')} could not be read either)" if others else "")

@@ -7,6 +7,7 @@ from typing import cast
 from pipeline.parse.header import SHADOW_PREFIX, SLOT, STAMP, TAGS
 from pipeline.parse.names import USUAL_SLOT
 from schemas.records import Daemon
+from schemas.sources import SOURCES, SourceName, source_of
 from shippers.names import stream_of
 
 LOG_NAMES: dict[Daemon, str] = {
@@ -15,7 +16,6 @@ LOG_NAMES: dict[Daemon, str] = {
     "starter": "StarterLog",
     "startd": "StartLog",
 }
-_DAEMONS = {name.lower(): daemon for daemon, name in LOG_NAMES.items()}
 
 _BANNER = re.compile(r"\*\* [\w.]{1,40} \((?:CONDOR|condor)_([A-Z_]{1,30})\) (?:STARTING UP|(?:pid \d+ )?EXITING)")
 _SHADOW_LINE = re.compile(rf"\n(?:{STAMP}){TAGS}{SHADOW_PREFIX}")
@@ -24,11 +24,6 @@ _SLOT_IN_NAME = re.compile(rf"(?i)(?<![a-z]){USUAL_SLOT.pattern}")
 _SLOT_IN_TEXT = re.compile(r"ommand socket at <[^>\n]{0,600}?sock=([a-z][\w-]{0,40}\d)_\d+_[0-9a-f]{4}_\d+[&>]")
 _SAVED_AS = re.compile(r"(?i)(?:\.(?:txt|log|gz|bz2|xz|zst))+$")
 _HINT_IN_NAME = re.compile(r"(?i)shadow|starter|sched|startd|start_?log")
-_OTHER_FILE = re.compile(
-    r"(?:(?:Master|Collector|Negotiator|Match|Proc|SharedPort|XferStats|Gridmanager|Credd?|Kbd|Tool|Event|Audit"
-    r"|JobRouter|Defrag|Rooster|HAD|Replication|VMGahp|CredMon\w*)Log|KernelTuning\.log|\w*history|dprintf_failure"
-    r"|core|job_queue\.log|ScheddRestartReport|InstanceLock)(?:\..*)?|.*\.(?:lock|pid|EventLog)"
-)
 
 # How messages begin that only one daemon writes. They matter for excerpts, which have no banner.
 _OPENINGS: dict[Daemon, str] = {
@@ -63,6 +58,12 @@ def subsystem_of(text: str) -> str | None:
     return "shadow" if _SHADOW_LINE.search("\n" + text) else None
 
 
+def signed_by(text: str, form: str) -> SourceName | None:
+    """The first source of that form whose signature the text shows."""
+    sources = (source for source in SOURCES.values() if source.form == form)
+    return next((source.name for source in sources if re.search(source.signature, text, re.MULTILINE)), None)
+
+
 def daemon_of(text: str) -> Daemon | None:
     """None for another daemon's log, and for lines that any daemon could have written."""
     if subsystem := subsystem_of(text):
@@ -81,28 +82,23 @@ def daemon_named(words: str) -> Daemon | None:
     return daemons.pop() if len(daemons) == 1 else None
 
 
-def standard_name(file_name: str) -> tuple[Daemon, str] | None:
-    """The daemon and stream of a file that still has HTCondor's name, give or take case and a suffix."""
+def standard_name(file_name: str) -> tuple[SourceName, str] | None:
+    """The source and stream of a file that still has HTCondor's name, give or take case and a suffix."""
     named = stream_of(_SAVED_AS.sub("", file_name))
-    if not named:
+    if not (named and (source := source_of(named[0]))):
         return None
     log, _, suffix = named[0].partition(".")
     slot = _SLOT_IN_NAME.match(suffix)
-    return _DAEMONS[log.lower()], f"{log}.{slot[0].lower()}" if slot else named[0]
+    return source.name, f"{log}.{slot[0].lower()}" if slot else named[0]
 
 
-def stream_for(daemon: Daemon, file_name: str, text: str) -> str:
+def stream_for(daemon: SourceName, file_name: str, text: str) -> str:
     """The stream of a renamed file. A starter's slot comes from what is left of the name, or from the text."""
     if daemon != "starter":
-        return LOG_NAMES[daemon]
+        return SOURCES[daemon].files[0]
     rotated = _NEW_FILE.search(text)
     if slot := _SLOT_IN_NAME.search(file_name) or (rotated and _SLOT_IN_NAME.search(rotated[1])):
         return f"StarterLog.{slot[0].lower()}"
     # A log that all slots share says so in its first banner's wake, and then names no one slot.
     slots = set() if "STARTER_SLOT_NAME" in text else set(_SLOT_IN_TEXT.findall(text))
     return f"StarterLog.{slots.pop()}" if len(slots) == 1 else "StarterLog"
-
-
-def is_other_condor_file(file_name: str) -> bool:
-    """Whether the name is one of the other things that HTCondor keeps in a log directory."""
-    return bool(_OTHER_FILE.fullmatch(file_name))

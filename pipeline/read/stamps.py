@@ -1,11 +1,12 @@
 """Reads single stamps out of order, as the parser's clock will when it gets there."""
 
+import re
 from datetime import tzinfo
 from functools import lru_cache
 from typing import NamedTuple
 
 from pipeline.parse.clock import ClockState, StreamClock
-from pipeline.read.files import DATED_LINE, LogFile
+from pipeline.read.files import LogFile
 
 DAY = 86400
 _TAIL = 4096
@@ -36,12 +37,14 @@ def following(stamp: bytes, day_first: bool, zone: tzinfo, earlier: float) -> Re
     return read_stamp(stamp, day_first, zone, 0, earlier // DAY * DAY)
 
 
-def last_reading(text: bytes, day_first: bool, zone: tzinfo, earlier: float) -> Reading | None:
-    found = DATED_LINE.match(text, text.rfind(b"\n", 0, -1) + 1)
-    if found and (reading := following(found[0], day_first, zone, earlier)):
+def last_reading(
+    text: bytes, dated: re.Pattern[bytes], day_first: bool, zone: tzinfo, earlier: float
+) -> Reading | None:
+    found = dated.match(text, text.rfind(b"\n", 0, -1) + 1)
+    if found and (reading := following(found[1], day_first, zone, earlier)):
         return reading
     for start in (max(len(text) - _TAIL, 0), 0):
-        for stamp in reversed(DATED_LINE.findall(text, start)):
+        for stamp in reversed(dated.findall(text, start)):
             if reading := following(stamp, day_first, zone, earlier):
                 return reading
     return None
@@ -51,6 +54,6 @@ def ending(file: LogFile, zone: tzinfo) -> float:
     """The time of the last line. Reads the whole file."""
     time = file.begins
     for block in file.blocks():
-        if reading := last_reading(block.partition(b"\n")[2], file.day_first, zone, time):
+        if reading := last_reading(block.partition(b"\n")[2], file.dated, file.day_first, zone, time):
             time = reading.time
     return time

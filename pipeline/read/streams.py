@@ -21,7 +21,9 @@ def arrange(files: Sequence[LogFile], zone: tzinfo) -> dict[tuple[str, str], lis
     _adopt_hosts(files)
     groups: dict[tuple[str, str], list[LogFile]] = defaultdict(list)
     for file in sorted(files, key=_age):
-        groups[file.host, file.daemon].append(file)
+        if file.is_users:
+            file.stream = _users_stream(file)
+        groups[file.host, file.stream if file.is_users else file.daemon].append(file)
     streams: dict[tuple[str, str], list[LogFile]] = defaultdict(list)
     for (host, _), group in groups.items():
         if _may_overlap(group):
@@ -36,10 +38,18 @@ def arrange(files: Sequence[LogFile], zone: tzinfo) -> dict[tuple[str, str], lis
     return {(host, name if host in genuine else _doubted(name)): own for (host, name), own in streams.items()}
 
 
+def _users_stream(file: LogFile) -> str:
+    """Each is a stream of its own, named by its path below the host's folder."""
+    parts = [*file.source.folders, file.source.name]
+    path = "/".join(parts[parts.index(file.host) + 1 :] if file.host in parts[:-1] else parts)
+    return f"{file.stream}:{path.encode(errors='backslashreplace').decode()}".removesuffix(":")
+
+
 def _doubted(stream: str) -> str:
     """Away from a StartLog, `StarterLog.node7` may be a person's label as well as a site's name for a slot."""
     log, dot, suffix = stream.partition(".")
-    return f"{log}:{suffix}" if dot and daemon_and_slot(stream)[1] and not USUAL_SLOT.match(suffix) else stream
+    unusual = dot and log == "StarterLog" and daemon_and_slot(stream)[1] and not USUAL_SLOT.match(suffix)
+    return f"{log}:{suffix}" if unusual else stream
 
 
 def _age(file: LogFile) -> tuple[float, int, str, str]:
@@ -54,9 +64,9 @@ def _adopt_hosts(files: Sequence[LogFile]) -> None:
     strays: dict[bytes, list[LogFile]] = defaultdict(list)
     for file in files:
         if not file.host:
-            strays[file.first_line].append(file)
+            strays[file.identity].append(file)
     for file in files if strays else ():
-        for stray in strays.get(file.first_line, ()):
+        for stray in strays.get(file.identity, ()):
             if file.host and not stray.host and _repeat(file, stray):
                 stray.host = file.host
 
@@ -66,7 +76,7 @@ def _may_overlap(group: Sequence[LogFile]) -> bool:
     if len(group) == 1:
         return False
     places = {file.source.label.removesuffix(file.source.name) for file in group}
-    streams = {(file.stream, file.first_line) for file in group}
+    streams = {(file.stream, file.identity) for file in group}
     untouched = all(not file.renamed and not file.source.name.endswith((".txt", ".log")) for file in group)
     return not (untouched and len(places) == 1 and len(streams) == len(group))
 
@@ -160,7 +170,11 @@ def _assign_ids(streams: dict[tuple[str, str], list[LogFile]]) -> None:
     taken = set()
     for (host, _), files in streams.items():
         for file in files:
-            file.file_id = derive_id(host, file.stream, file.first_line.decode("latin-1"))
+            file.file_id = derive_id(
+                host, file.source.name if file.is_users else file.stream, file.identity.decode("latin-1")
+            )
             if file.file_id in taken:
-                file.file_id = derive_id(file.file_id, file.head(_NEEDLE).decode("latin-1"))
+                file.file_id = derive_id(
+                    file.file_id, file.stream if file.is_users else file.head(_NEEDLE).decode("latin-1")
+                )
             taken.add(file.file_id)

@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from pipeline.settings.section import Section
+from schemas.sources import DEFAULT_SITE_ATTRIBUTE
 
 
 class LogSettings(Section):
@@ -25,7 +26,11 @@ class LogSettings(Section):
             description="The slot attribute that names a site. Job ads may hold it as MachineAttr*0, MATCH_EXP_JOB_*, "
             "MATCH_* or JOB_*.",
         ),
-    ] = "GLIDEIN_Site"
+    ] = DEFAULT_SITE_ATTRIBUTE
+    attributes: Annotated[
+        tuple[Annotated[str, Meta(pattern=r"^[A-Za-z_]\w*$")], ...],
+        Meta(description="Job attributes to ship and store, besides those that the diagnosis reads."),
+    ] = ()
     max_open_days: Annotated[
         float, Meta(gt=0, description="A half with no line for this long expires with the outcome unknown.")
     ] = 30

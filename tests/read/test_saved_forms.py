@@ -129,8 +129,7 @@ def test_a_pipe_is_read(tmp_path):
     [
         ({}, "nowhere", "nowhere does not exist"),
         ({}, "", "is an empty folder"),
-        ({"h/MasterLog": dated(banner("master"))}, "", "no ShadowLog, StarterLog, StartLog or SchedLog"),
-        ({"MasterLog": dated(banner("master"))}, "MasterLog", "is the log of condor_master"),
+        ({"h/CollectorLog": dated(banner("collector"))}, "", "no event log, history or daemon log"),
         ({"ShadowLog": b""}, "ShadowLog", "ShadowLog is empty"),
         ({"notes": b"Dear list,\n"}, "notes", "no line begins with a time"),
         ({"photo": b"\x89PNG\0\0\0"}, "photo", "it is not text"),
@@ -147,10 +146,10 @@ def test_nothing_readable_is_one_clear_error(tmp_path, files, path, message):
 
 def test_bad_files_are_named_and_the_rest_is_read(tmp_path):
     quiet = {
-        "sub1/XferStatsLog": shadow_log(first=9),
+        "sub1/NegotiatorLog": shadow_log(first=9),
         "sub1/InstanceLock": b"",
         "sub1/SchedLog": b"",
-        "sub1/m": dated(banner("master")),
+        "sub1/m": dated(banner("collector")),
     }
     logs = log_set(write(tmp_path, {**TREE, **quiet, "README": b"hello\n"}), tmp_path / "gone")
     assert texts(logs) == CLEAN

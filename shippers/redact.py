@@ -1,0 +1,139 @@
+"""Decides what of a log may leave its host: no secret, and of an ad only the listed attributes.
+
+Each line is treated by itself and keeps its length, so the result is the same wherever a file is cut into chunks.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+
+from schemas.raw import OVERLONG, WITHHELD
+from schemas.sources import AD_ATTRIBUTES, DEFAULT_SITE_ATTRIBUTE, EVENT_ATTRIBUTES, site_attributes, source_of
+from shippers.mask import mask
+
+_NEVER = re.compile(r"(?i)Args|Arguments|Env|Environment|Capability|TransferKey|\w*ClaimId\w*|_condor_priv\w*")
+
+# A string may lack its end, where an overlong line was cut.
+_STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"?'
+_ATTRIBUTE = re.compile(rb"[ \t]*(\w+|'[^']*') ?= ?")
+_INLINE_AD = re.compile(rb"([ \t]*\[ )(?=(?:\w+|'[^']*') = )")
+_INLINE_MEMBER = re.compile(rb"(?=[^ ])(\w*)(?:%b|[^;\"])*;?" % _STRING)
+_UPDATE = re.compile(rb"\d{3} \(.{10,80}? (?:Changing|Setting) job attribute (\S+) ")
+_JSON_LINE = re.compile(rb'[\s\[{,]*"[^"]*"\s*:| +"|\t+%b,?\s*$' % _STRING[:-1])
+_JSON_MEMBER = re.compile(rb"(%b)(?:\s*(:)\s*(%b|[\w.+-]+)?)?" % (_STRING, _STRING))
+_XML_LINE = re.compile(rb"\s*</?(?:a|c|l|s|e|classads)[ >]")
+_XML_VALUE = rb"<(?:s|e|i|r|at|rt)>[^<]*(?:</\w+>)?|<(?:b|un|er)\b[^<>]*>"
+_XML_MEMBER = re.compile(rb'<a n="([^"]*)">(?:(?:%b)(</a>|$)?)?|%b' % (_XML_VALUE, _XML_VALUE))
+
+_QUOTED_TEXT = re.compile(rb'"([^"\\]*(?:\\.[^"\\]*)*)"?')
+_XML_TEXT = re.compile(rb"<[se]>([^<]*)")
+_CHARACTER = re.compile(rb"\\u\w{4}|\\.|&\w{2,4};|.")
+_UNESCAPED = ((b":\\/\\/", b"://__"), (b"&gt;", b"   >"), (b"&quot;", b'"     '))  # each as long as its escape
+
+
+class Redactor:
+    """`attributes` are a site's additions to the list. `contains` is passed on to `mask`."""
+
+    def __init__(
+        self,
+        attributes: Iterable[str] = (),
+        site_attribute: str = DEFAULT_SITE_ATTRIBUTE,
+        contains: Callable[[bytes, bytes], bool] | None = None,
+    ) -> None:
+        names = (*AD_ATTRIBUTES, *attributes, *site_attributes(site_attribute))
+        in_ads = {name.lower().encode() for name in names if not _NEVER.fullmatch(name)}
+        self._in_ads, self._in_events = in_ads, in_ads | {name.lower().encode() for name in EVENT_ATTRIBUTES}
+        self._contains = contains
+
+    def redact(self, stream: str, data: bytes) -> bytes:
+        """`data` is any number of that stream's whole lines."""
+        source = source_of(stream)
+        if not source or source.form == "lines":
+            return mask(data, self._contains)
+        data = b"\n".join(map(self._ad_line if source.form == "ads" else self._event_line, data.split(b"\n")))
+        plain = _unescaped(data)
+        masked = mask(plain, self._contains)
+        if masked == plain:
+            return data
+        lines = zip(data.split(b"\n"), plain.split(b"\n"), masked.split(b"\n"))
+        return b"\n".join(line if before == after else _mask_texts(line) for line, before, after in lines)
+
+    def _ad_line(self, line: bytes) -> bytes:
+        """A value may hold a line break. Whose rest a line is cannot be told, so only its closing quote stays."""
+        found = _ATTRIBUTE.match(line)
+        if found and found[1].lower() in self._in_ads:
+            return line
+        if found and not (line.endswith(b'"') and line.count(b'"') == 1):
+            return b" " * len(line)
+        if line.startswith(b"*** ") or not line.strip():
+            return line
+        return (b'"' if line.rstrip().endswith(b'"') else b"").rjust(len(line), b"?")
+
+    def _event_line(self, line: bytes) -> bytes:
+        """Each line shows its own format, since a change of settings leaves several in one file."""
+        if found := _ATTRIBUTE.match(line):
+            return line if found[1].lower() in self._in_events else b" " * len(line)
+        if _JSON_LINE.match(line):
+            return _JSON_MEMBER.sub(self._json_member, line)
+        if _XML_LINE.match(line):
+            return _XML_MEMBER.sub(self._xml_member, line)
+        if found := _INLINE_AD.match(line):
+            members = line[found.end() :].rstrip().removesuffix(b"]")
+            rest = line[found.end() + len(members) :]
+            return found[1] + _INLINE_MEMBER.sub(self._inline_member, members) + rest
+        if (found := _UPDATE.match(line)) and found[1].lower() not in self._in_ads:
+            return found[0].ljust(len(line))
+        return line
+
+    def _inline_member(self, found: re.Match[bytes]) -> bytes:
+        return found[0] if found[1].lower() in self._in_events else b" " * len(found[0])
+
+    def _json_member(self, found: re.Match[bytes]) -> bytes:
+        """What is left is still JSON. The members of a nested ad are judged one by one, and a list's strings go."""
+        name, colon, value = found.groups()
+        if colon and name.strip(b'"').lower() in self._in_events:
+            return found[0]
+        size = len(found[0])
+        return (b'"":0' if value else b'"":' if colon else b'""').ljust(size)[:size]
+
+    def _xml_member(self, found: re.Match[bytes]) -> bytes:
+        name, end = found.groups()
+        if name and name.lower() in self._in_events:
+            return found[0]
+        return (b'<a n="">' if name is not None and end is None else b"").ljust(len(found[0]))
+
+
+def why_cut(beginning: bytes) -> str:
+    """The reason for the gap after the redacted beginning of an overlong line."""
+    return WITHHELD if beginning.endswith(b" " * 1024 + b"\n") else OVERLONG
+
+
+def _unescaped(text: bytes) -> bytes:
+    for escape, plain in _UNESCAPED:
+        text = text.replace(escape, plain)
+    return text
+
+
+def _mask_texts(line: bytes) -> bytes:
+    """Masks within each string, because a secret that runs to the end of the line would take the syntax with it."""
+    if _XML_LINE.match(line):
+        return _XML_TEXT.sub(_mask_text, line)
+    if _ATTRIBUTE.match(line) or _JSON_LINE.match(line) or _INLINE_AD.match(line):
+        return _QUOTED_TEXT.sub(_mask_text, line)
+    return mask(line)
+
+
+def _mask_text(found: re.Match[bytes]) -> bytes:
+    """An escape is masked whole or not at all."""
+    plain = _unescaped(found[1])
+    masked = mask(plain)
+    if masked == plain:
+        return found[0]
+
+    def character(one: re.Match[bytes]) -> bytes:
+        span = slice(*one.span())
+        return one[0] if masked[span] == plain[span] else b"*" * len(one[0])
+
+    start, end = (position - found.start() for position in found.span(1))
+    return found[0][:start] + _CHARACTER.sub(character, found[1]) + found[0][end:]
