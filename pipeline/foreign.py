@@ -8,8 +8,8 @@ from typing import Any
 from schemas import wire
 from schemas.raw import Chunk, RawRecord
 from schemas.wire import WireError
-from shippers.mask import mask
 from shippers.names import stream_of
+from shippers.redact import Redactor
 
 # Where each shipper puts a thing. The first that is present wins.
 _LINE = ("message", "log", "msg")
@@ -20,10 +20,13 @@ _ZONE = ("timezone", "fields.timezone", "event.timezone")
 _TIME = ("@timestamp", "timestamp")
 
 _UTC_OFFSET = re.compile(r"([+-])(\d\d):?(\d\d)")
+_BUILT_IN = Redactor()
 
 
-def decode_any(value: bytes | None, key: bytes | None, received: float, default_pool: str) -> RawRecord:
-    """The masked record in a Kafka message, or `WireError`. The key names the host where the event does not."""
+def decode_any(
+    value: bytes | None, key: bytes | None, received: float, default_pool: str, redactor: Redactor = _BUILT_IN
+) -> RawRecord:
+    """The redacted record in a Kafka message, or `WireError`. The key names the host where the event does not."""
     if not value:
         raise WireError("the record is empty")
     if value.startswith(wire.MAGIC):
@@ -36,12 +39,12 @@ def decode_any(value: bytes | None, key: bytes | None, received: float, default_
         raise WireError(f"the event has no {lacking} field; see the shipper's manual for a configuration")
     named = stream_of(path.replace("\\", "/").rpartition("/")[2])
     if not named:
-        raise WireError("the event's file is no ShadowLog, SchedLog, StartLog or StarterLog")
+        raise WireError("the event's file is none of the daemon logs, EventLog and histories that are read")
     clock, utc_offset = _clock(event, received)
     zone = _text(event, _ZONE) or None
     if fixed := _UTC_OFFSET.fullmatch(zone or ""):
         zone, utc_offset = None, int(f"{fixed[1]}1") * (int(fixed[2]) * 3600 + int(fixed[3]) * 60)
-    data = mask(_encode(line).removesuffix(b"\n") + b"\n")
+    data = redactor.redact(named[0], _encode(line).removesuffix(b"\n") + b"\n")
     pool = _text(event, _POOL) or default_pool
     file_id = f"{named[0]}@{int(received // 86400)}"  # no event tells one file from the next, so a day counts as a file
     return wire.checked(Chunk(pool, host, named[0], file_id, None, data, clock, utc_offset, zone))

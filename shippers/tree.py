@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from schemas.raw import Chunk, Gap
 from shippers.files import list_logs
+from shippers.redact import Redactor
 from shippers.tail import POLL_BYTES, Tailer
 
 log = logging.getLogger(__name__)
@@ -17,8 +18,16 @@ class TreeTailer:
     """Logs directly in a root belong to `host`; logs in a folder of a root belong to the host that it is named for."""
 
     def __init__(
-        self, roots: Iterable[str | os.PathLike[str]], pool: str, host: str, timezone: str | None = None
+        self,
+        roots: Iterable[str | os.PathLike[str]],
+        pool: str,
+        host: str,
+        timezone: str | None = None,
+        redactor: Redactor | None = None,
+        configured: Mapping[str, str] | None = None,
     ) -> None:
+        """`configured` has the paths that `host`'s settings give its event log and histories."""
+        self._redactor, self._configured = redactor, configured or {}
         self._roots = [os.fspath(root) for root in roots]
         self._pool, self._host, self._timezone = pool, host, timezone
         self.tailers: dict[str, Tailer] = {}
@@ -27,9 +36,10 @@ class TreeTailer:
     def find_hosts(self) -> None:
         """Starts a tailer for each folder that has logs. One that cannot be read is reported once, and tried again."""
         for root in self._roots:
-            self._follow(root, self._host)
+            self._follow(root, self._host, self._configured)
             for name in self._listed(_folders, root):
-                self._follow(os.path.join(root, name), name)
+                if (folder := os.path.join(root, name)) not in map(os.path.dirname, self._configured.values()):
+                    self._follow(folder, name, {})
 
     def poll(self, limit: int = POLL_BYTES) -> list[Chunk | Gap]:
         """Shares `limit` among the hosts, a chunk each at least. Call it again at once unless the list is empty."""
@@ -37,9 +47,11 @@ class TreeTailer:
         share = max(1, limit // max(1, len(self.tailers)))
         return [record for tailer in self.tailers.values() for record in tailer.poll(share)]
 
-    def _follow(self, directory: str, host: str) -> None:
-        if directory not in self.tailers and self._listed(list_logs, directory):
-            self.tailers[directory] = Tailer(directory, self._pool, host, self._timezone)
+    def _follow(self, directory: str, host: str, configured: Mapping[str, str]) -> None:
+        if directory not in self.tailers and (configured or self._listed(list_logs, directory)):
+            self.tailers[directory] = Tailer(
+                directory, self._pool, host, self._timezone, redactor=self._redactor, configured=configured
+            )
 
     def _listed(self, names_in: Callable[[str], Iterable[str]], directory: str) -> list[str]:
         try:

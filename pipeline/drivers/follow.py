@@ -12,7 +12,8 @@ from pipeline.settings.root import Settings
 from schemas import __version__
 from schemas.raw import Heartbeat, RawRecord
 from shippers.files import list_logs
-from shippers.host import host_name
+from shippers.host import configured_files, host_name
+from shippers.redact import Redactor
 from shippers.tail import Tailer
 from shippers.tree import TreeTailer
 
@@ -25,14 +26,21 @@ class Follower:
     def __init__(self, paths: Sequence[Path], settings: Settings, host: str | None = None) -> None:
         zone = zone_name(settings.logs.timezone)
         roots = list(dict.fromkeys(_checked(path) for path in paths))
-        roots = [root for root in roots if root.parent not in roots]
+        self._configured = {root: configured_files(str(root)) for root in roots}
+        # SPOOL, given beside LOG, is followed through the settings.
+        covered = {Path(path).parent for root in roots for path in self._configured[root].values()}
+        roots = [root for root in roots if root.parent not in roots and (self._configured[root] or root not in covered)]
         self._hosts = {root: host or _host_of(root, settings, len(roots) == 1) for root in roots}
         self._settings, self._zone = settings, zone
         self.start_over()
         self._next_heartbeat = 0.0
 
     def start_over(self) -> None:
-        self._trees = [TreeTailer([root], self._settings.pool, host, self._zone) for root, host in self._hosts.items()]
+        redactor = Redactor(self._settings.logs.attributes, self._settings.logs.site_attribute)
+        self._trees = [
+            TreeTailer([root], self._settings.pool, host, self._zone, redactor, self._configured[root])
+            for root, host in self._hosts.items()
+        ]
 
     def backlog(self) -> LogSet | None:
         """What the logs hold now, to be read in order of time. None leaves it all to `poll`."""

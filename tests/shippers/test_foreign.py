@@ -58,7 +58,7 @@ def test_the_key_and_the_workers_pool_fill_in_and_each_log_has_its_own_id():
         ({"file": PATH, "host": "exec1"}, "no message field"),
         ({"message": LINE, "host": "exec1"}, "no file field"),
         ({"message": LINE, "file": PATH, "host": 7}, "no host field"),
-        ({**EVENTS["vector"], "file": "/var/log/secure"}, "no ShadowLog"),
+        ({**EVENTS["vector"], "file": "/var/log/secure"}, "none of the daemon logs"),
         ({**EVENTS["vector"], "timezone": "+99:00"}, "utc_offset is not valid"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -62,7 +62,9 @@ def old(logs):
         ("StarterLog.12", ("StarterLog.12", False)),
         ("StarterLog.12.3", ("StarterLog.12.3", False)),
         ("StarterLog.12.3.old", ("StarterLog.12.3", True)),
-        *((name, None) for name in ("MasterLog", "ShadowLock", "ShadowLog.1.gz", "StarterLog.slot1.gz", "ShadowLog~")),
+        ("history.20250314T090000", ("history", True)),
+        ("startd_history", None),
+        *((name, None) for name in ("UserLog", "ShadowLock", "ShadowLog.1.gz", "StarterLog.slot1.gz", "ShadowLog~")),
     ],
 )
 def test_names(name, expected):

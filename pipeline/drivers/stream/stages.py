@@ -24,6 +24,7 @@ from pipeline.tickets.service import TicketService
 from schemas import envelope
 from schemas.raw import Chunk
 from schemas.records import HostStatus, Record
+from shippers.redact import Redactor
 
 
 class Applied(NamedTuple):
@@ -68,10 +69,11 @@ class Assemble(Stage):
 
     def __init__(self, settings: Settings, state: State, sink: Sink, partition: int) -> None:
         self._pool = settings.pool
+        self._redactor = Redactor(settings.logs.attributes, settings.logs.site_attribute)
         self._assembler = Assembler(settings, state, keep_lines=True)
 
     def read(self, key: bytes | None, value: bytes, received: float) -> tuple[Sequence[Any], int]:
-        record = decode_any(value, key, received, self._pool)
+        record = decode_any(value, key, received, self._pool, self._redactor)
         return [record], len(value) + (len(record.data) if isinstance(record, Chunk) else 0)
 
     def apply(self, items: Sequence[Any], received: float) -> Applied:
