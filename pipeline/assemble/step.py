@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from pipeline.assemble.counts import LineCounts
 from pipeline.assemble.findings import date_order_finding, header_findings
 from pipeline.assemble.hosts import Hosts
@@ -18,12 +20,15 @@ from pipeline.parse.decode import decode_lines
 from pipeline.parse.faults import FaultReader
 from pipeline.parse.lines import line_batch
 from pipeline.parse.names import daemon_and_slot
+from pipeline.parse.quoted import without_false_headers
 from pipeline.parse.scanner import Scanner
 from pipeline.settings.root import Settings
 from pipeline.state import State
 from schemas.halves import Half
 from schemas.raw import Chunk, Gap, Heartbeat, RawRecord
 from schemas.records import Daemon, Finding, HostStatus, LineBatch, derive_id
+from schemas.sources import source_of
+from shippers.mask import mask_after, open_line
 
 _LOGS: Mapping[Daemon, type[Log]] = {
     "shadow": ShadowLog,
@@ -52,6 +57,7 @@ class Assembler:
         self._times = state.table("times", float)
         self._streams = state.table("streams", Stream)
         self._halves = state.table("halves", Half)
+        self._open_secrets = state.table("open secrets", bytes)
         self._logs: dict[str, Log] = {}
         for full_key, half in self._halves.items():
             key, _, own_key = full_key.rpartition("\x1f")
@@ -86,14 +92,20 @@ class Assembler:
         stream.advance(chunk.file_id, offset + repeated + len(chunk.data))
         stream.heard = received
 
+        chunk = self._with_secret_closed(key, chunk)
         text, not_utf8 = decode_lines(chunk.data, chunk.code_page)
         self.counts.read += text.count("\n") + (not text.endswith("\n"))
         self.counts.not_utf8 += not_utf8
         zone = zone_of(chunk.timezone, chunk.utc_offset)
         lines, stamp_before = None, stream.clock.last
+        as_written = text
+        if stream.daemon:
+            text = without_false_headers(text, lambda: StreamClock(replace(stream.clock), zone, chunk.clock))
         if self._keep_lines:
             clock = StreamClock(stream.line_clock, zone, chunk.clock)
             lines = line_batch(chunk, text, clock, stream.daemon, stream.slot)
+            if text is not as_written:
+                lines.texts = [line.rstrip("\r") for line in as_written.removesuffix("\n").split("\n")]
         if log := self._log(key):
             if log.daemon not in self._scanners:
                 self._scanners[log.daemon] = Scanner(self._knowledge, log.daemon)
@@ -107,6 +119,19 @@ class Assembler:
         records += self._hosts.after_chunk(stream, chunk, stamp_before, received)
         self._streams.put(key, stream)
         return Assembled(lines, records)
+
+    def _with_secret_closed(self, key: str, chunk: Chunk) -> Chunk:
+        """Masks arguments that go on from the last chunk, which whoever masked this one may not have seen."""
+        source = source_of(chunk.stream)
+        if not source or source.form == "ads" or chunk.data.isspace():
+            return chunk
+        before = self._open_secrets.get(key) or b""
+        data = mask_after(before, chunk.data)
+        if line := open_line(data):
+            self._open_secrets.put(key, line)
+        elif before:
+            self._open_secrets.drop(key)
+        return chunk._replace(data=data)
 
     def _skip(self, gap: Gap) -> list[Finding]:
         """Reports the part of a gap that did not arrive after all."""
@@ -164,5 +189,7 @@ class Assembler:
                 log.expire_all()
                 expired += log.take_changes()
             self._streams.drop(key)
+            if key in self._open_secrets:
+                self._open_secrets.drop(key)
         self._hosts.forget_unheard(since)
         return expired
