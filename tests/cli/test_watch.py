@@ -11,7 +11,7 @@ from pipeline.simulate.scenario import Scenario, Storm
 from pipeline.simulate.simulation import Simulation
 
 SCENARIO = Scenario(
-    slots=32, duration=3600, mean_runtime=200, background=0, skewed=0, storms=(Storm("missing_file", 600, 300),)
+    seed=2, slots=32, duration=3600, mean_runtime=200, background=0, skewed=0, storms=(Storm("missing_file", 600, 300),)
 )
 
 
