@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from random import Random
 
 from pipeline.simulate import ads, disconnects, events, steps
@@ -64,8 +65,13 @@ class Simulation:
                 heapq.heapreplace(waiting, (next(slots[index], math.inf), index))
             yield until, self._collect(begin, until)
 
+    def storms(self, now: float) -> list[Row]:
+        """The truth about each injected fault, from its failures before `now`."""
+        past = (replace(fault, failures=[one for one in fault.failures if one.time < now]) for fault in self._storms)
+        return [storm_row(fault) for fault in past]
+
     def truth(self) -> Row:
-        storms = [storm_row(fault) for fault in self._storms]
+        storms = self.storms(self.end)
         hosts = [host for section in self._pool.sections for host in section.execute_hosts]
         return {
             "format": 1,

@@ -1,6 +1,8 @@
 """One simulated pool's logs through the real pipeline, as if live."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -8,51 +10,95 @@ from pipeline.drivers.local import LocalDriver
 from pipeline.settings.root import Settings
 from pipeline.simulate.scenario import Scenario
 from pipeline.simulate.simulation import Simulation
+from pipeline.simulate.truth import Row
+from schemas.raw import Chunk, Heartbeat
 from schemas.records import Attempt, Incident
 from shippers.mask import mask
+from tools.evaluation.scoring import epoch
+
+HEARTBEAT = 30
+
+
+class Ticket(NamedTuple):
+    """An incident as it stood when it had been open for the settle time, and the truth as it stood then."""
+
+    incident: Incident
+    sent: float
+    faults: list[Row]
 
 
 @dataclass
 class Replay:
-    truth: dict = field(default_factory=dict)
+    truth: Row = field(default_factory=dict)
     versions: dict[str, Incident] = field(default_factory=dict)  # the last of every id ever announced
     announced: dict[str, float] = field(default_factory=dict)  # true time
-    withdrawn: dict[str, float] = field(default_factory=dict)
+    tickets: dict[str, Ticket] = field(default_factory=dict)
     failures: dict[str, Attempt] = field(default_factory=dict)
 
     @property
-    def incidents(self):
+    def incidents(self) -> list[Incident]:
         return [incident for incident in self.versions.values() if incident.state in ("open", "resolved")]
 
     @property
-    def retracted(self):
+    def withdrawn(self) -> list[Incident]:
         """Announced, and then found to be no storm."""
         return [incident for incident in self.versions.values() if incident.state == "withdrawn"]
 
-    def first_announced(self, incident):
+    def first_announced(self, incident: Incident) -> float:
         return min(self.announced[id_] for id_ in (incident.id, *incident.aliases) if id_ in self.announced)
 
-    def note(self, items, now):
+    def note(self, items: Iterable[object], now: float) -> None:
         for item in items:
             if isinstance(item, Incident):
                 self.versions[item.id] = item
                 self.announced.setdefault(item.id, now)
-                if item.state == "withdrawn":
-                    self.withdrawn[item.id] = now
             elif isinstance(item, Attempt):
                 if item.outcome == "failed" and not item.superseded:
                     self.failures[item.id] = replace(item, lines=())
                 else:
                     self.failures.pop(item.id, None)
 
+    def owed(self, settled_by: float) -> list[Incident]:
+        """Open incidents that were announced by then, and have no ticket under any of their ids."""
+        return [
+            incident
+            for incident in self.versions.values()
+            if incident.state == "open"
+            and self.tickets.keys().isdisjoint((incident.id, *incident.aliases))
+            and self.first_announced(incident) <= settled_by
+        ]
+
+
+def shipments(simulation: Simulation, step: int) -> Iterator[tuple[int, list[Chunk | Heartbeat]]]:
+    """What reaches the broker every `step` seconds. An execute host that is cut off catches up when it is back."""
+    cuts = [
+        (epoch(storm["injected"]), epoch(storm["repaired"]), storm["cut_off"])
+        for storm in simulation.storms(simulation.scenario.start)
+    ]
+    interval, pool = max(HEARTBEAT, 4 * step), simulation.scenario.pool
+    skews: dict[str, float] = {}
+    waiting: list[Chunk] = []
+    for now, chunks in simulation.steps(step):
+        away = {host for start, end, hosts in cuts if start <= now < end for host in hosts}
+        skews |= {chunk.host: chunk.clock - now for chunk in chunks}
+        waiting += [chunk._replace(data=mask(chunk.data)) for chunk in chunks]
+        sent: list[Chunk | Heartbeat] = [chunk for chunk in waiting if chunk.host not in away]
+        waiting = [chunk for chunk in waiting if chunk.host in away]
+        if now % interval < step:
+            sent += [Heartbeat(pool, host, "", now + skews[host], 0, 0, interval) for host in skews if host not in away]
+        yield now, sent
+
 
 def replay(scenario: Scenario, step: int) -> Replay:
-    """Hosts ship what they have written every `step` seconds."""
-    simulation, driver, result = Simulation(scenario), LocalDriver(Settings()), Replay()
-    for now, chunks in simulation.steps(step):
-        for chunk in chunks:
-            result.note(driver.feed(chunk._replace(data=mask(chunk.data)), received=now), now)
+    settings = Settings()
+    simulation, driver, result = Simulation(scenario), LocalDriver(settings), Replay()
+    for now, records in shipments(simulation, step):
+        for record in records:
+            result.note(driver.feed(record, received=now), now)
         result.note(driver.flush(), now)
+        for incident in result.owed(now - settings.tickets.settle):
+            # The logs of the last failures may not have arrived, so the truth of a step ago is as good.
+            result.tickets[incident.id] = Ticket(incident, now, simulation.storms(now) + simulation.storms(now - step))
     result.note(driver.finish(), simulation.end)
     result.truth = simulation.truth()
     return result
