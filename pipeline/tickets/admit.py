@@ -6,13 +6,15 @@ from typing import Literal, NamedTuple
 
 from pipeline.settings.tickets import Match, TargetSettings, TicketSettings
 from pipeline.text import duration, plain_time, some
-from pipeline.tickets.entries import SILENT_CAUSE, Seen, Ticket, severity_rank
+from pipeline.tickets.entries import SILENT_CAUSE, KnownIncident, Ticket, severity_rank
 from pipeline.tickets.hosts import Heard, Host, awaited, is_recent, last_ended, longest_wait
 from schemas.records import Incident
 from schemas.silence import Silence
 
 
-class Verdict(NamedTuple):
+class Admission(NamedTuple):
+    """Whether an incident gets a ticket now, and if not, why."""
+
     state: Literal["owed", "waiting", "silenced", "history", "skipped", "not_routed"]
     reason: str | None = None
 
@@ -39,7 +41,7 @@ def _matches(incident: Incident, match: Match) -> bool:
 
 
 def is_silenced(incident: Incident, silences: Iterable[Silence], now: float) -> bool:
-    """An incident stays open for a while after planned work, so a silence holds until something fails after it."""
+    """Whether a silence covers it. One that has ended does until the next failure, as incidents outlast the work."""
     keys = (incident.key, *incident.execute_hosts) if incident.is_of_several_hosts else (incident.key,)
     failed = incident.last_failure
     if incident.cause == SILENT_CAUSE:  # it goes on failing for as long as it is open
@@ -61,7 +63,7 @@ def _culprit_matches(key: str, pattern: str) -> bool:
     return fnmatchcase(key, pattern.replace("[", "[[]"))
 
 
-def is_live(seen: Seen, heard: Mapping[Host, Heard], max_age: float, now: float) -> bool:
+def is_live(seen: KnownIncident, heard: Mapping[Host, Heard], max_age: float, now: float) -> bool:
     """Whether the incident is news, and not something found in old logs."""
     return (
         seen.incident.cause == SILENT_CAUSE
@@ -70,44 +72,49 @@ def is_live(seen: Seen, heard: Mapping[Host, Heard], max_age: float, now: float)
     )
 
 
-def history_is_wanted(seen: Seen, target: TargetSettings, settings: TicketSettings) -> bool:
+def history_is_wanted(seen: KnownIncident, target: TargetSettings, settings: TicketSettings) -> bool:
     return seen.asked_for or settings.backfill or target.is_archive
 
 
-def verdict(
-    seen: Seen,
+def settled_at(seen: KnownIncident, settle: float) -> float:
+    """When the incident will have kept its state and culprit for `settle`, or have waited as long as any may."""
+    return min(max(seen.since, seen.culprit_since) + settle, seen.since + longest_wait(settle))
+
+
+def admission(
+    seen: KnownIncident,
     target: TargetSettings,
     settings: TicketSettings,
     heard: Mapping[Host, Heard],
     *,
     silenced: bool,
     now: float,
-) -> Verdict:
-    """For an incident that has no ticket at this target yet."""
+) -> Admission:
+    """Decides whether an incident that has no ticket at this target gets one now."""
     incident = seen.incident
     if not is_routed(incident, target):
-        return Verdict("not_routed", "this target's `only` and `unless` rules leave it out")
+        return Admission("not_routed", "this target's `only` and `unless` rules leave it out")
     if incident.state in ("withdrawn", "merged"):
-        return Verdict("skipped", f"it was {incident.state} before a ticket was due")
+        return Admission("skipped", f"it was {incident.state} before a ticket was due")
     if silenced:
-        return Verdict("silenced", SILENCED)
+        return Admission("silenced", SILENCED)
     if not history_is_wanted(seen, target, settings):
         if not is_live(seen, heard, settings.max_age, now):
-            return Verdict(
+            return Admission(
                 "history",
                 f"its last failure, at {plain_time(last_ended(incident))}, is over {duration(settings.max_age)} old "
                 "(tickets.max_age). If that time is wrong, check logs.timezone and the host's clock",
             )
         if incident.state == "resolved" and not incident.fault_may_remain:
-            return Verdict("history", "it had recovered before a ticket was due")
-    if now < seen.since + settings.settle:
-        return Verdict("waiting")
+            return Admission("history", "it had recovered before a ticket was due")
+    if now < settled_at(seen, settings.settle):
+        return Admission("waiting")
     longest = 0 if incident.cause == SILENT_CAUSE else longest_wait(settings.settle)
     if now < seen.since + longest and (hosts := awaited(incident, seen.since, heard, settings.settle, now)):
-        return Verdict(
+        return Admission(
             "waiting", f"it waits up to {duration(longest)} for the logs of {some(hosts)}, which may change it"
         )
-    return Verdict("owed")
+    return Admission("owed")
 
 
 def is_over_cap(

@@ -10,26 +10,26 @@ from msgspec.structs import replace
 
 from pipeline.errors import UserError
 from pipeline.settings.root import Settings
-from pipeline.tickets.cases import Case, Docket
 from pipeline.tickets.compose import Composer
 from pipeline.tickets.decide import Situation
-from pipeline.tickets.entries import OVERFLOW_PREFIX, Facts, Seen, Ticket
+from pipeline.tickets.entries import OVERFLOW_PREFIX, Facts, KnownIncident, Ticket
 from pipeline.tickets.journal import open_journal
-from pipeline.tickets.lane import Lane
-from pipeline.tickets.ledger import Ledger, Snapshot
+from pipeline.tickets.overview import Overview, TicketView
+from pipeline.tickets.sender import Sender
+from pipeline.tickets.state import Snapshot, TicketState
 from pipeline.tickets.targets.base import TargetError
 from pipeline.tickets.targets.files import Files, FilesSettings
-from pipeline.tickets.wiring import open_lanes, reportable
+from pipeline.tickets.wiring import open_senders, reportable
 from schemas.records import Delivery, Incident
 from schemas.silence import Silence
 
 
 def write_ticket_files(incidents: Iterable[Incident], directory: Path, settings: Settings) -> list[Path]:
-    """One file per incident, whatever the routing. An earlier run's file for a since merged incident is removed."""
+    """Writes one file per incident, whatever the routing, and removes those of incidents that have since merged."""
     options = FilesSettings(directory=str(directory))
     files, composer, now = Files(options, settings.tickets.timeout), Composer(settings.tickets), time.time()
-    latest = {(one.pool, one.id): Seen(incident=one, since=now, updated=now) for one in incidents}
-    docket = Docket(Snapshot(latest, {}, (), {}), options, settings.tickets, now)
+    latest = {(one.pool, one.id): KnownIncident(incident=one, since=now, updated=now) for one in incidents}
+    overview = Overview(Snapshot(latest, {}, (), {}), options, settings.tickets, now)
     written = []
     try:
         files.make_directory()
@@ -39,8 +39,8 @@ def write_ticket_files(incidents: Iterable[Incident], directory: Path, settings:
             if incident.state == "merged" or (incident.state == "withdrawn" and not files.path(incident.id).exists()):
                 continue
             ticket = Ticket(target="files", pool=incident.pool, incident_id=incident.id, admitted=now)
-            case = Case(ticket, Situation(Facts.of(incident), now), incident)
-            written.append(files.write(composer.compose("opened", case, docket, now)))
+            view = TicketView(ticket, Situation(Facts.of(incident), now), incident)
+            written.append(files.write(composer.compose("opened", view, overview, now)))
     except TargetError as error:
         raise UserError(str(error)) from None
     return written
@@ -57,30 +57,30 @@ def send_history(
     if not tickets.all_targets():
         raise UserError("there is nowhere to send tickets: add a [tickets.targets.NAME] table to the settings")
     with closing(open_journal(directory)) as journal:
-        ledger, lanes = open_lanes(tickets, journal)
+        state, senders = open_senders(tickets, journal)
         if silences is not None:
-            ledger.note_silences(silences, time.time())
-        ledger.note_incidents(incidents, time.time(), asked_for=True)
-        with ThreadPoolExecutor(len(lanes)) as threads:
+            state.note_silences(silences, time.time())
+        state.note_incidents(incidents, time.time(), asked_for=True)
+        with ThreadPoolExecutor(len(senders)) as threads:
             try:
-                list(threads.map(lambda lane: _drain(lane, ledger, 3 * tickets.timeout), lanes))
+                list(threads.map(lambda sender: _drain(sender, state, 3 * tickets.timeout), senders))
             finally:
-                ledger.stopping.set()
-        rows = reportable([row for lane in lanes for row in lane.deliveries()], tickets)
+                state.stopping.set()
+        rows = reportable([row for sender in senders for row in sender.deliveries()], tickets)
     # The journal may know more incidents, from earlier runs.
     ours = {(one.pool, name) for one in incidents for name in (one.id, OVERFLOW_PREFIX + one.id, *one.aliases)}
     return [replace(row, updated=time.time()) for row in rows if (row.pool, row.incident_id) in ours]
 
 
-def _drain(lane: Lane, ledger: Ledger, patience: float) -> None:
+def _drain(sender: Sender, state: TicketState, patience: float) -> None:
     """Works until nothing is unsent, or nothing has got through for `patience` seconds."""
     fewest, deadline = None, 0.0
-    with closing(lane.target):
-        while not ledger.stopping.is_set():
-            wake, now = lane.work(), time.time()
-            unsent = sum(row.state in ("pending", "retrying") for row in lane.deliveries())
+    with closing(sender.target):
+        while not state.stopping.is_set():
+            wake, now = sender.work(), time.time()
+            unsent = sum(row.state in ("pending", "retrying") for row in sender.deliveries())
             if fewest is None or unsent < fewest:
                 fewest, deadline = unsent, now + patience
-            if (unsent and max(wake, now) > deadline) or (not unsent and wake > now + lane.target.pause_between):
+            if (unsent and max(wake, now) > deadline) or (not unsent and wake > now + sender.target.pause_between):
                 return
-            ledger.stopping.wait(wake - now)
+            state.stopping.wait(wake - now)

@@ -17,7 +17,7 @@ class Configured(NamedTuple):
 
 
 def target_types() -> list[str]:
-    """Imports every target."""
+    """The known types. Imports every target."""
     return [name for name in _modules() if _is_type(name)]
 
 
@@ -41,5 +41,5 @@ def _modules() -> list[str]:
 
 
 def _is_type(name: object) -> bool:
-    """Some modules there only serve the others."""
+    """Whether a module of that name is a target: some only serve the others."""
     return name in _modules() and hasattr(importlib.import_module(f"{targets.__name__}.{name}"), "TARGET")

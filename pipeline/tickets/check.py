@@ -13,12 +13,12 @@ from pipeline.settings.load import suggestion
 from pipeline.settings.root import Settings
 from pipeline.settings.tickets import TicketSettings
 from pipeline.text import printable
-from pipeline.tickets.cases import Case
 from pipeline.tickets.catalog import read_target
 from pipeline.tickets.compose import Composer
 from pipeline.tickets.decide import Situation
 from pipeline.tickets.entries import Facts, Ref, Ticket
 from pipeline.tickets.example import example_incident
+from pipeline.tickets.overview import TicketView
 from pipeline.tickets.targets.base import Target, as_target_error
 from pipeline.tickets.wiring import open_target
 
@@ -31,7 +31,7 @@ class TargetCheck:
 
 
 def check_targets(settings: Settings) -> list[TargetCheck]:
-    """Creates and sends nothing. A faulty template is listed under the name `template`."""
+    """Checks each target without sending anything. A faulty template is listed under the name `template`."""
     tickets = replace(settings.tickets, dry_run=False)
 
     def check(name: str) -> TargetCheck:
@@ -56,16 +56,16 @@ def send_test_ticket(name: str, settings: Settings, keep_open: bool = False) -> 
     incident = example_incident(now, settings.pool)
     ticket = Ticket(target=name, pool=incident.pool, incident_id=incident.id, admitted=now)
     with _target(name, settings.tickets) as target:
-        case = Case(ticket, Situation(Facts.of(incident), now), incident)
-        ref = target.create(composer.compose("opened", case, None, now), guard=lambda: None)
+        view = TicketView(ticket, Situation(Facts.of(incident), now), incident)
+        ref = target.create(composer.compose("opened", view, None, now), guard=lambda: None)
         yield "opened", ref
         if keep_open:
             return
         time.sleep(target.pause_between)
         ticket = replace(ticket, ref=ref, told=Facts.of(incident), messages=1)
         incident = replace(incident, state="resolved", resolved=now, resolution="the test is over")
-        case = Case(ticket, Situation(Facts.of(incident), now), incident)
-        target.update(ref, composer.compose("resolved", case, None, now))
+        view = TicketView(ticket, Situation(Facts.of(incident), now), incident)
+        target.update(ref, composer.compose("resolved", view, None, now))
         target.set_closed(ref, True)
         yield "resolved", ref
 

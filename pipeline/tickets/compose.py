@@ -15,12 +15,12 @@ from pipeline.errors import UserError
 from pipeline.settings.site_files import read_text
 from pipeline.settings.tickets import TicketSettings
 from pipeline.text import NAMES_SHOWN, counted, duration, plain_time, printable, some
-from pipeline.tickets.cases import Case, Docket
 from pipeline.tickets.decide import Event, material_changes
 from pipeline.tickets.document import VALUE_MARK, as_value, parse
 from pipeline.tickets.entries import SILENT_CAUSE, Facts
 from pipeline.tickets.example import example_incident
 from pipeline.tickets.excerpt import side_by_side
+from pipeline.tickets.overview import Overview, TicketView
 from pipeline.tickets.targets.base import Message
 from schemas.records import Incident
 
@@ -40,13 +40,13 @@ class Composer:
         if settings.template:
             self._site = self._load_site_template(environment, Path(settings.template))
 
-    def compose(self, event: Event, case: Case, docket: Docket | None, now: float) -> Message:
-        ticket, incident, facts = case.ticket, case.incident, case.situation.facts
+    def compose(self, event: Event, view: TicketView, overview: Overview | None, now: float) -> Message:
+        ticket, incident, facts = view.ticket, view.incident, view.situation.facts
         changes = material_changes(facts, ticket.told) if ticket.told else []
-        values: dict[str, Any] = {"event": event, "pool": ticket.pool, "folded": case.folded}
+        values: dict[str, Any] = {"event": event, "pool": ticket.pool, "folded": view.folded}
         if incident:
-            values |= self._describe(incident, docket, now)
-            values |= {"told": ticket.told, "changes": changes, "successor": case.successor}
+            values |= self._describe(incident, overview, now)
+            values |= {"told": ticket.told, "changes": changes, "successor": view.successor}
             if ticket.told and ticket.told.culprit:
                 values["former_culprit"] = _name_culprit(*ticket.told.culprit)
         title, body = ("title", "body") if incident else ("overflow_title", "overflow_body")
@@ -67,10 +67,10 @@ class Composer:
             comment=parse(self._render("comment", values)) if body == "body" and event != "opened" else document,
             link=values.get("grafana"),
             incident=incident,
-            folded=case.folded,
+            folded=view.folded,
         )
 
-    def _describe(self, incident: Incident, docket: Docket | None, now: float) -> dict[str, Any]:
+    def _describe(self, incident: Incident, overview: Overview | None, now: float) -> dict[str, Any]:
         sample = incident.sample
         return {
             "incident": incident,
@@ -87,7 +87,7 @@ class Composer:
             ],
             "next_step": incident.next_step or (sample.next_step if sample else None),
             "excerpt": side_by_side(sample) if sample else [],
-            "earlier": [_earlier(incident.pool, one, docket) for one in incident.earlier[:NAMES_SHOWN]],
+            "earlier": [_earlier(incident.pool, one, overview) for one in incident.earlier[:NAMES_SHOWN]],
             "grafana": self._grafana_link(incident, now),
             "sql": _jobs_query(incident),
         }
@@ -180,9 +180,9 @@ def _impact(incident: Incident) -> str:
     return text + (f", {hours:,.1f} slot-hours lost" if hours >= 1 else f", {duration(hours * 3600)} of slot time lost")
 
 
-def _earlier(pool: str, incident_id: str, docket: Docket | None) -> dict[str, object]:
-    seen = docket.snapshot.incidents.get((pool, incident_id)) if docket else None
-    ticket = docket.ticket_of.get((pool, incident_id)) if docket else None
+def _earlier(pool: str, incident_id: str, overview: Overview | None) -> dict[str, object]:
+    seen = overview.snapshot.incidents.get((pool, incident_id)) if overview else None
+    ticket = overview.ticket_of.get((pool, incident_id)) if overview else None
     return {"id": incident_id, "incident": seen.incident if seen else None, "ticket": ticket.ref if ticket else None}
 
 

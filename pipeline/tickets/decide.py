@@ -15,7 +15,7 @@ _LEAST_GROWTH = 10
 
 
 @dataclass(frozen=True)
-class Pace:
+class Timing:
     settle: float
     comment_interval: float
     recovery_wait: float | None  # how long a create may stay invisible; None where the target cannot be searched
@@ -24,6 +24,8 @@ class Pace:
 
 @dataclass(frozen=True)
 class Situation:
+    """An incident as it bears on its ticket now."""
+
     facts: Facts
     since: float  # when `facts.state` began
     silenced: bool = False
@@ -40,9 +42,9 @@ class Step:
 _IDLE = Step("wait")
 
 
-def next_step(situation: Situation, ticket: Ticket, pace: Pace, now: float) -> Step:
+def next_step(situation: Situation, ticket: Ticket, timing: Timing, now: float) -> Step:
     """A step to take now, or `wait` with the time at which one falls due."""
-    steps = [_towards_creation(situation, ticket, pace)] if ticket.ref is None else _upkeep(situation, ticket, pace)
+    steps = [_towards_creation(situation, ticket, timing)] if ticket.ref is None else _upkeep(situation, ticket, timing)
     dues = [max(step.due, _held_until(step, ticket)) for step in steps]
     return next((step for step, due in zip(steps, dues, strict=True) if due <= now), Step("wait", min(dues)))
 
@@ -66,9 +68,9 @@ def _held_until(step: Step, ticket: Ticket) -> float:
     return 0 if unrelated else ticket.retry_at
 
 
-def _towards_creation(situation: Situation, ticket: Ticket, pace: Pace) -> Step:
-    if ticket.intent is not None and pace.recovery_wait is not None:
-        conclusive = ticket.intent + pace.recovery_wait
+def _towards_creation(situation: Situation, ticket: Ticket, timing: Timing) -> Step:
+    if ticket.intent is not None and timing.recovery_wait is not None:
+        conclusive = ticket.intent + timing.recovery_wait
         if ticket.searched is None:
             return Step("search", 0)
         if ticket.searched < conclusive:
@@ -79,27 +81,27 @@ def _towards_creation(situation: Situation, ticket: Ticket, pace: Pace) -> Step:
     return _IDLE if situation.silenced else Step("create", 0)
 
 
-def _upkeep(situation: Situation, ticket: Ticket, pace: Pace) -> list[Step]:
+def _upkeep(situation: Situation, ticket: Ticket, timing: Timing) -> list[Step]:
     assert ticket.told
-    steps = [_news(situation, ticket, ticket.told, pace)]
+    steps = [_news(situation, ticket, ticket.told, timing)]
     if ticket.set_state:
         steps.append(Step("set_state", 0))
-    if pace.refresh_every:
-        due = max(ticket.told_at, ticket.refreshed_at) + pace.refresh_every
+    if timing.refresh_every:
+        due = max(ticket.told_at, ticket.refreshed_at) + timing.refresh_every
         if ticket.told.state == "open" or due <= ticket.told_at + _REPEAT_ENDING_FOR:
             steps.append(Step("refresh", due))
     return steps
 
 
-def _news(situation: Situation, ticket: Ticket, told: Facts, pace: Pace) -> Step:
+def _news(situation: Situation, ticket: Ticket, told: Facts, timing: Timing) -> Step:
     facts = situation.facts
-    settled = situation.since + pace.settle
+    settled = situation.since + timing.settle
     if facts.state != "open":
         if told.state != "open":
             return _IDLE
         # An ending from before the last relapse is most likely a replay, which will soon move on.
         replayed = facts.relapses < told.relapses and facts.state != "merged"
-        return Step("tell", settled + (pace.comment_interval if replayed else 0), facts.state)
+        return Step("tell", settled + (timing.comment_interval if replayed else 0), facts.state)
     if situation.silenced or not situation.live:
         return _IDLE
     if told.state != "open":
@@ -111,4 +113,4 @@ def _news(situation: Situation, ticket: Ticket, told: Facts, pace: Pace) -> Step
         return _IDLE
     # The first comment need not wait if the ticket blames the wrong thing, nor need any if things get worse.
     urgent = (ticket.messages == 1 and "culprit" in changes) or "severity" in changes
-    return Step("tell", ticket.told_at + (pace.settle if urgent else pace.comment_interval), "changed")
+    return Step("tell", ticket.told_at + (timing.settle if urgent else timing.comment_interval), "changed")

@@ -4,9 +4,9 @@ from msgspec.structs import asdict
 
 from pipeline.text import iso_time
 from pipeline.tickets.admit import FOLDED, SILENCED
-from pipeline.tickets.cases import Docket
+from pipeline.tickets.aliases import IncidentKey
 from pipeline.tickets.entries import Ticket
-from pipeline.tickets.ledger import Place
+from pipeline.tickets.overview import Overview
 from schemas.records import Delivery
 
 UNFINISHED = ("waiting", "pending", "retrying")
@@ -18,12 +18,12 @@ def delivery_json(row: Delivery) -> dict[str, object]:
     return {**asdict(row), "updated": iso_time(row.updated)}
 
 
-def list_deliveries(docket: Docket, target: str) -> list[Delivery]:
-    """`updated` is left at 0: whoever reports a row knows when it changed."""
-    tickets = docket.snapshot.tickets
-    silenced = {case.ticket.journal_key for case in docket.cases if case.situation.silenced}
+def list_deliveries(overview: Overview, target: str) -> list[Delivery]:
+    """A row for each incident and overflow ticket. `updated` is 0: whoever reports a row knows when it changed."""
+    tickets = overview.snapshot.tickets
+    silenced = {view.ticket.journal_key for view in overview.views if view.situation.silenced}
 
-    def row(place: Place, state: str, ticket: Ticket | None, reason: str | None = None) -> Delivery:
+    def row(place: IncidentKey, state: str, ticket: Ticket | None, reason: str | None = None) -> Delivery:
         ref = ticket.ref if ticket else None
         return Delivery(
             pool=place[0],
@@ -39,12 +39,12 @@ def list_deliveries(docket: Docket, target: str) -> list[Delivery]:
         )
 
     rows = [row(place, _state(ticket), ticket) for place, ticket in tickets.items() if ticket.is_overflow]
-    for place, seen in docket.snapshot.incidents.items():
+    for place, seen in overview.snapshot.incidents.items():
         if seen.merged_into:
             own = tickets.get(place)
             rows.append(row(place, _state(own) if own and own.error else "merged", own))
-        elif (ticket := docket.ticket_of.get(place)) is None:
-            state, reason = docket.verdicts[place]
+        elif (ticket := overview.ticket_of.get(place)) is None:
+            state, reason = overview.admissions[place]
             rows.append(row(place, "pending" if state == "owed" else state, None, reason))
         elif ticket.folded_into:
             rows.append(row(place, "folded", tickets.get((place[0], ticket.folded_into)), FOLDED))

@@ -65,7 +65,7 @@ def _without_blanks(block: Block) -> Block:
 
 
 def length(text: str) -> int:
-    """In UTF-16 units, which is never less than a tracker's own count of characters."""
+    """Length in UTF-16 units, which is never less than a tracker's own count of characters."""
     return len(text.encode("utf-16-le")) // 2
 
 

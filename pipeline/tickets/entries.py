@@ -21,7 +21,7 @@ def severity_rank(severity: Severity) -> int:
 
 
 class Facts(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The part of an incident that decides whether its ticket needs a word."""
+    """The part of an incident that decides whether its ticket needs a comment."""
 
     state: Literal["open", "resolved", "withdrawn", "merged"]
     last_failure: float
@@ -65,12 +65,13 @@ class Ref(Struct, frozen=True, omit_defaults=True):
     extra: dict[str, str] = {}  # whatever else the target must repeat in later messages
 
 
-class Seen(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="seen"):
+class KnownIncident(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="seen"):
     """An incident's latest value."""
 
     incident: Incident
     since: float  # when it entered its state
     updated: float
+    culprit_since: float = 0  # when its culprit last changed
     merged_into: str | None = None
     asked_for: bool = False  # someone asked for its ticket, however old it is
     fresh_at: float | None = None  # when a failure came that was news although its stamp is old
@@ -108,7 +109,7 @@ class Ticket(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="ticket"
 
     @property
     def key(self) -> str:
-        """Marks the ticket in the tracker. One word of letters and digits, so that every search finds it whole."""
+        """The ticket's mark in the tracker: one word of letters and digits, so that every search finds it whole."""
         return "cs" + derive_id(self.pool, self.incident_id)
 
     @property
@@ -153,11 +154,11 @@ class Running(Struct, frozen=True, tag="running"):
         return "running"
 
 
-Entry = Seen | Ticket | Silences | SubmitHost | Running
-_decoder: msgspec.msgpack.Decoder[Entry] = msgspec.msgpack.Decoder(Entry)
+JournalEntry = KnownIncident | Ticket | Silences | SubmitHost | Running
+_decoder: msgspec.msgpack.Decoder[JournalEntry] = msgspec.msgpack.Decoder(JournalEntry)
 
 
-def encode(entry: Entry) -> bytes:
+def encode(entry: JournalEntry) -> bytes:
     try:
         packed = msgspec.msgpack.encode(entry)
     except UnicodeEncodeError:  # a lone surrogate, as from a folder's name, must not keep a batch out of the journal
@@ -166,7 +167,7 @@ def encode(entry: Entry) -> bytes:
     return bytes([JOURNAL_VERSION]) + packed
 
 
-def decode(key: str, value: bytes) -> Entry:
+def decode(key: str, value: bytes) -> JournalEntry:
     if value and value[0] > JOURNAL_VERSION:
         raise UserError(
             f"the ticket journal has format {value[0]}, and this condorscope reads up to {JOURNAL_VERSION}: upgrade it"

@@ -12,7 +12,7 @@ _MAX_LINE_LENGTH = 800
 
 
 def side_by_side(attempt: Attempt) -> list[str]:
-    """A > marks the deciding line. With lines from one side only, they are left whole."""
+    """The table's rows, with a > at the deciding line. Lines from one side only are left whole."""
     lines = _chosen(sorted(attempt.lines, key=lambda line: line.time))
     if len({line.daemon in SUBMIT_DAEMONS for line in lines}) == 2:
         rows = [_row("UTC", "  shadow (submit host)", "  starter (execute host)")]

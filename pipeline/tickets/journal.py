@@ -18,19 +18,19 @@ class JournalLost(Exception):
 class Journal(Protocol):
     """Keys and values with one writer at a time."""
 
-    durable: bool
+    complete: bool  # it knows of every ticket that was sent; if not, a tracker is searched before each create
 
     def load(self) -> Mapping[str, bytes]: ...
 
     def save(self, changes: Mapping[str, bytes | None]) -> None:
-        """All or nothing, and durable on return; None deletes. Any error but JournalLost may be retried."""
+        """Writes all or nothing, durably; None deletes. Any error but JournalLost may be retried."""
 
     def close(self) -> None: ...
 
 
 class MemoryJournal:
-    def __init__(self, entries: Mapping[str, bytes] | None = None, durable: bool = False) -> None:
-        self.durable = durable
+    def __init__(self, entries: Mapping[str, bytes] | None = None, complete: bool = False) -> None:
+        self.complete = complete
         self._entries = dict(entries or {})
 
     def load(self) -> Mapping[str, bytes]:
@@ -54,7 +54,7 @@ class FileJournal:
         self._lock = threading.Lock()
         self._closed = False
         try:
-            self.durable = path.exists()  # a new journal cannot know what a run without it has sent
+            self.complete = path.exists()  # a new journal cannot know what a run without it has sent
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             if not path.exists():  # closing any handle on the file would drop this process's lock on it
                 path.touch(0o600)

@@ -24,7 +24,7 @@ def runs(text: str) -> Iterator[tuple[str, bool]]:
 
 
 def without_mentions(title: str) -> str:
-    """Titles have no code spans, and GitLab reads mentions in them, even ones spelled as entities."""
+    """Replaces a mention's @. Titles have no code spans, and GitLab reads even entities in them as mentions."""
     title = re.sub(r"&(?=#|\w+;)", "\N{FULLWIDTH AMPERSAND}", title)
     return re.sub(r"(?<![A-Za-z0-9])@", "\N{FULLWIDTH COMMERCIAL AT}", title)
 

@@ -15,8 +15,8 @@ from pipeline.settings.root import Settings
 from pipeline.text import printable
 from pipeline.tickets.deliveries import UNFINISHED
 from pipeline.tickets.journal import Journal, JournalLost
-from pipeline.tickets.lane import Lane
-from pipeline.tickets.wiring import open_lanes, reportable
+from pipeline.tickets.sender import Sender
+from pipeline.tickets.wiring import open_senders, reportable
 from schemas.records import Delivery, HostStatus, Incident
 from schemas.silence import Silence
 
@@ -27,10 +27,13 @@ _LEAST_PAUSE = 0.05  # between a thread's rounds, so that a busy stream is handl
 _FORGET_EVERY = 3600
 _REASONS_AT_ONCE = 5
 
+_Batch = tuple[list[Incident | HostStatus], Future[None]]
+
 
 class TicketService:
-    """`report` and `silences` are called on one thread of the service. They may block or raise, and are retried.
+    """Takes incidents and host statuses, and keeps every target's tickets in line with them.
 
+    `report` and `silences` are called on one thread of the service. They may block or raise, and are retried.
     With `expect_former_hosts`, a submit host of an earlier run counts as silent unless it is heard from in this one.
     """
 
@@ -48,34 +51,32 @@ class TicketService:
         if default_directory and not self._settings.all_targets():
             self._settings = replace(self._settings, directory=str(default_directory))
         try:
-            self._ledger, self._lanes = open_lanes(self._settings, journal)
+            self._state, self._senders = open_senders(self._settings, journal)
         except BaseException:
             journal.close()
             raise
         self._journal, self._report, self._silences = journal, report, silences
         self._inbox_lock = threading.Lock()
-        self._inbox: (
-            list[tuple[list[Incident | HostStatus], Future[None]]] | None
-        ) = []  # None once nothing more is taken
+        self._inbox: list[_Batch] | None = []  # None once nothing more is taken
         self._reported: dict[tuple[str, str, str], Delivery] = {}
         self._said: dict[tuple[str, str, str], str] = {}
         self._unfinished = 0
         self._silences_read = threading.Event()
         self._senders_done = threading.Event()
         self._wake_intake, self._wake_reporter = threading.Event(), threading.Event()
-        self._wake_lanes = [threading.Event() for _ in self._lanes]
-        self._senders = [_start("intake", self._take_in)]
-        for lane, wake in zip(self._lanes, self._wake_lanes, strict=True):
-            self._senders.append(_start(lane.name, self._send, lane, wake))
+        self._wake_senders = [threading.Event() for _ in self._senders]
+        self._threads = [_start("intake", self._take_in)]
+        for sender, wake in zip(self._senders, self._wake_senders, strict=True):
+            self._threads.append(_start(sender.name, self._send, sender, wake))
         self._reporter = _start("report", self._talk_to_store)
 
     def submit(self, records: Iterable[object]) -> Future[None]:
-        """Never blocks. Uses incidents and host statuses. The future is done once the journal has the incidents."""
+        """Queues the incidents and host statuses among the records. The future is done once the journal has them."""
         used = [record for record in records if isinstance(record, Incident | HostStatus)]
         future: Future[None] = Future()
         future.set_running_or_notify_cancel()
         with self._inbox_lock:
-            if not used or not self._lanes:
+            if not used or not self._senders:
                 future.set_result(None)
             elif self._inbox is None:
                 future.set_exception(JournalLost("the ticket service has stopped"))
@@ -84,26 +85,22 @@ class TicketService:
                 self._wake_intake.set()
         return future
 
-    def incidents(self, pool: str) -> list[Incident]:
-        """What the journal knows, from earlier runs too."""
-        return self._ledger.incidents(pool)
-
     @property
     def lost(self) -> bool:
         """Whether the journal refused a write, as it does after a takeover. Nothing more is sent."""
-        return self._ledger.lost
+        return self._state.lost
 
     def pending(self) -> int:
         return self._unfinished
 
     def close(self, timeout: float = 5.0) -> None:
-        """Waits up to `timeout` in all for requests under way. What is still owed stays in the journal."""
+        """Stops, after waiting up to `timeout` for requests under way. What is still owed stays in the journal."""
         deadline = time.monotonic() + timeout
-        self._ledger.stopping.set()
+        self._state.stopping.set()
         self._silences_read.set()
         self._wake_intake.set()
         self._nudge()
-        for thread in self._senders:
+        for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
         self._senders_done.set()
         self._wake_reporter.set()
@@ -117,7 +114,7 @@ class TicketService:
         self.close()
 
     def _nudge(self) -> None:
-        for wake in (*self._wake_lanes, self._wake_reporter):
+        for wake in (*self._wake_senders, self._wake_reporter):
             wake.set()
 
     def _take_in(self) -> None:
@@ -126,19 +123,19 @@ class TicketService:
         while not last_round:
             self._wake_intake.wait(_POLL_SECONDS)
             self._wake_intake.clear()
-            last_round = self._ledger.stopping.is_set()
+            last_round = self._state.stopping.is_set()
             with self._inbox_lock:
                 batches, self._inbox = self._inbox or [], None if last_round else []
             records = [record for batch, _ in batches for record in batch]
             incidents = [record for record in records if isinstance(record, Incident)]
             try:
-                self._ledger.note_incidents(incidents, time.time(), (r for r in records if isinstance(r, HostStatus)))
-                if self._lanes and not last_round and time.monotonic() - checked > 1:
+                self._state.note_incidents(incidents, time.time(), (r for r in records if isinstance(r, HostStatus)))
+                if self._senders and not last_round and time.monotonic() - checked > 1:
                     checked = time.monotonic()
-                    self._ledger.check_hosts(self._detect, self._expect_former_hosts, time.time())
+                    self._state.check_hosts(self._detect, self._expect_former_hosts, time.time())
                 if not last_round and time.monotonic() - forgotten > _FORGET_EVERY:
                     forgotten = time.monotonic()
-                    self._ledger.forget_old(time.time())
+                    self._state.forget_old(time.time())
             except Exception as error:
                 for _, future in batches:
                     future.set_exception(error)
@@ -147,24 +144,24 @@ class TicketService:
                     future.set_result(None)
             if incidents:
                 self._nudge()
-            self._ledger.stopping.wait(_LEAST_PAUSE)
+            self._state.stopping.wait(_LEAST_PAUSE)
 
-    def _send(self, lane: Lane, wake: threading.Event) -> None:
+    def _send(self, sender: Sender, wake: threading.Event) -> None:
         self._silences_read.wait(_POLL_SECONDS)
-        while not self._ledger.stopping.is_set():
+        while not self._state.stopping.is_set():
             wake.clear()
             try:
-                pause = lane.work() - time.time()
+                pause = sender.work() - time.time()
             except JournalLost:
                 break
             except Exception:  # a dead thread would mean no tickets, and no word of it
-                log.exception("%s: tickets are held up by a fault in condorscope", lane.name)
-                self._ledger.stopping.wait(_POLL_SECONDS)
+                log.exception("%s: tickets are held up by a fault in condorscope", sender.name)
+                self._state.stopping.wait(_POLL_SECONDS)
                 continue
             self._wake_reporter.set()
-            if pause > 0 and not self._ledger.stopping.wait(_LEAST_PAUSE):
+            if pause > 0 and not self._state.stopping.wait(_LEAST_PAUSE):
                 wake.wait(min(pause - _LEAST_PAUSE, _POLL_SECONDS))
-        lane.target.close()
+        sender.target.close()
 
     def _talk_to_store(self) -> None:
         polled = -math.inf
@@ -186,11 +183,11 @@ class TicketService:
                 self._wake_reporter.wait(_POLL_SECONDS)
 
     def _read_silences(self) -> None:
-        if self._silences and self._lanes and self._ledger.note_silences(self._silences(), time.time()):
+        if self._silences and self._senders and self._state.note_silences(self._silences(), time.time()):
             self._nudge()
 
     def _report_changes(self) -> None:
-        rows = reportable([row for lane in self._lanes for row in lane.deliveries()], self._settings)
+        rows = reportable([row for sender in self._senders for row in sender.deliveries()], self._settings)
         self._unfinished = sum(row.state in UNFINISHED for row in rows)
         current = {(row.target, row.pool, row.incident_id): row for row in rows}
         changed = [replace(row, updated=time.time()) for key, row in current.items() if self._reported.get(key) != row]
@@ -201,7 +198,7 @@ class TicketService:
 
     def _say_why_held_back(self, rows: Mapping[tuple[str, str, str], Delivery]) -> None:
         """Logs each new reason once, for the incidents that have changed in this run."""
-        incidents = self._ledger.snapshot("").incidents
+        incidents = self._state.snapshot("").incidents
         reasons = {key: row.reason for key, row in rows.items() if row.reason}
         new = [
             (seen.incident.last_failure, key)

@@ -1,4 +1,4 @@
-"""Runs lanes by a clock that the test advances, so that a day of tickets takes a moment."""
+"""Runs senders by a clock that the test advances, so that a day of tickets takes a moment."""
 
 import time
 
@@ -10,7 +10,7 @@ from pipeline.tickets.example import example_incident
 from pipeline.tickets.journal import MemoryJournal
 from pipeline.tickets.targets.email import Email
 from pipeline.tickets.targets.http import HttpTarget
-from pipeline.tickets.wiring import open_lanes
+from pipeline.tickets.wiring import open_senders
 
 SHARE = r"\\files1\tools\new"
 SOCKET_SECONDS = 120
@@ -38,23 +38,23 @@ def storm(now, incident_id="a1", **fields):
 
 class Bench:
     def __init__(self, targets, clock, journal=None, **options):
-        self.clock, self.journal = clock, journal or MemoryJournal(durable=True)
+        self.clock, self.journal = clock, journal or MemoryJournal(complete=True)
         self.settings = settings_for(targets, **{"timeout": 5, **options})
         self.incidents = {}
         self.restart()
 
     def restart(self):
-        self.ledger, self.lanes = open_lanes(self.settings.tickets, self.journal, self.clock)
+        self.memory, self.senders = open_senders(self.settings.tickets, self.journal, self.clock)
         # `timeout` is in the test's time. Sockets go by the real clock, and the machine may be busy.
-        for lane in self.lanes:
-            if isinstance(lane.target, HttpTarget):
-                lane.target._client.timeout = SOCKET_SECONDS
-            elif isinstance(lane.target, Email):
-                lane.target._timeout = SOCKET_SECONDS
+        for sender in self.senders:
+            if isinstance(sender.target, HttpTarget):
+                sender.target._client.timeout = SOCKET_SECONDS
+            elif isinstance(sender.target, Email):
+                sender.target._timeout = SOCKET_SECONDS
 
     def submit(self, *incidents, statuses=()):
         self.incidents |= {incident.id: incident for incident in incidents}
-        self.ledger.note_incidents(incidents, self.clock(), statuses)
+        self.memory.note_incidents(incidents, self.clock(), statuses)
 
     def open(self, incident_id="a1", **fields):
         self.submit(storm(self.clock(), incident_id, **fields))
@@ -75,18 +75,18 @@ class Bench:
     def run(self, seconds):
         end = self.clock() + seconds
         for _ in range(100_000):
-            wake = min(lane.work() for lane in self.lanes)
+            wake = min(sender.work() for sender in self.senders)
             if wake > end:
                 self.clock.now = end
                 return
             self.clock.now = max(self.clock(), wake)
-        raise AssertionError("the lanes never come to rest")
+        raise AssertionError("the senders never come to rest")
 
-    def delivery(self, incident_id="a1", lane=0):
-        return next(row for row in self.lanes[lane].deliveries() if row.incident_id == incident_id)
+    def delivery(self, incident_id="a1", sender=0):
+        return next(row for row in self.senders[sender].deliveries() if row.incident_id == incident_id)
 
-    def state(self, incident_id="a1", lane=0):
-        return self.delivery(incident_id, lane).state
+    def state(self, incident_id="a1", sender=0):
+        return self.delivery(incident_id, sender).state
 
 
 def eventually(condition, timeout=120):

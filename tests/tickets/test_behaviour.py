@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from pipeline.tickets.ledger import KEEP_SECONDS
+from pipeline.tickets.state import KEEP_SECONDS
 from schemas.silence import Silence
 from tests.tickets.bench import Bench, storm
 
@@ -12,16 +12,26 @@ DAY = 86400
 
 def silence(bench, seconds, **matchers):
     now = bench.clock()
-    bench.ledger.note_silences([Silence(id="s", starts=now, ends=now + seconds, updated=now, **matchers)], now)
+    bench.memory.note_silences([Silence(id="s", starts=now, ends=now + seconds, updated=now, **matchers)], now)
 
 
 def test_the_ticket_names_the_culprit_that_the_wait_settled_on(bench, github):
     bench.open(kind="file", key="/data/a")
     bench.run(20)
     bench.fail_more(kind="directory", key="/data")
-    bench.run(10)
+    bench.run(29)
+    assert github.tickets == []
+    bench.run(1)
     [ticket] = github.tickets
     assert (ticket.title, ticket.comments) == ("HTCondor: directory /data: an input file is missing", [])
+
+
+def test_a_culprit_that_never_settles_delays_the_ticket_by_three_minutes_at_most(bench, github):
+    bench.open()
+    for number in range(9):
+        bench.fail_more(key=f"/data/{number}")
+        bench.run(20)
+    assert len(github.tickets) == 1
 
 
 @pytest.mark.parametrize("ending", ["withdrawn", "resolved"])
@@ -203,7 +213,7 @@ def test_routing(github, clock, match, matches):
     bench = Bench({rule: {**github.settings(), rule: [match]} for rule in ("only", "unless")}, clock)
     bench.open(severity="major")
     bench.run(30)
-    assert [bench.state(lane=0), bench.state(lane=1)] == ["open", "not_routed"][:: 1 if matches else -1]
+    assert [bench.state(sender=0), bench.state(sender=1)] == ["open", "not_routed"][:: 1 if matches else -1]
 
 
 @pytest.mark.parametrize(
@@ -355,9 +365,9 @@ def test_old_entries_are_forgotten_unless_their_ticket_is_open(bench, clock):
     bench.run(30)
     bench.resolve("over")
     bench.run(KEEP_SECONDS - 60)
-    bench.ledger.forget_old(clock())
+    bench.memory.forget_old(clock())
     assert len(bench.journal.load()) == 5
-    bench.ledger.forget_old(clock() + 120)
+    bench.memory.forget_old(clock() + 120)
     assert set(bench.journal.load()) == {"incident/default/going-on", "ticket/github/default/going-on"}
 
 

@@ -43,7 +43,7 @@ def configure(tmp_path, pager):
 
 def test_the_manuals_one_file_adds_a_target(tmp_path, pager, configure):
     shutil.copytree(ROOT / "pipeline", tmp_path / "pipeline")
-    [source] = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/tickets.md").read_text())
+    [source] = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/writing-a-target.md").read_text())
     (tmp_path / "pipeline/tickets/targets/pager.py").write_text(source)
 
     def run(*words, extra='team = "storage"'):

@@ -21,7 +21,7 @@ def beat(bench, seconds, *hosts, expect_former=True, **fields):
     """Lets time pass while these hosts send heartbeats."""
     for _ in range(seconds // 10):
         bench.submit(statuses=[status(bench.clock(), host, **fields) for host in hosts])
-        bench.ledger.check_hosts(DetectSettings(), expect_former, bench.clock())
+        bench.memory.check_hosts(DetectSettings(), expect_former, bench.clock())
         bench.run(10)
 
 
@@ -142,7 +142,7 @@ def test_a_submit_host_that_died_while_the_service_was_down(bench, github, clock
 
 def test_a_host_that_stays_silent_past_its_silence_gets_its_ticket_and_is_given_up_in_the_end(github, clock):
     bench, now = Bench({"github": github.settings()}, clock), clock()
-    bench.ledger.note_silences([Silence(id="s", starts=now, ends=now + 900, updated=now, key=SUBMIT)], now)
+    bench.memory.note_silences([Silence(id="s", starts=now, ends=now + 900, updated=now, key=SUBMIT)], now)
     beat(bench, 10, SUBMIT)
     beat(bench, 880)
     assert github.tickets == []

@@ -86,13 +86,13 @@ def test_format_1_still_loads_and_a_newer_one_is_refused(github):
     saved = json.loads(Path(__file__).with_name("journal-1.json").read_text())
     entries = {key: bytes.fromhex(value) for key, value in saved.items()}
     github.add_ticket("made by an earlier version", "")
-    bench = Bench({"github": github.settings()}, Clock(1_700_001_000), MemoryJournal(entries, durable=True))
+    bench = Bench({"github": github.settings()}, Clock(1_700_001_000), MemoryJournal(entries, complete=True))
     assert (bench.state("a1"), bench.delivery("a1").ticket_id, bench.state("quiet")) == ("open", "1", "silenced")
     bench.open("a1", state="resolved")
     bench.run(60)
     assert [ticket.closed for ticket in github.tickets] == [True]
     # Trackers hold the keys, so they may never change either.
-    assert bench.ledger.snapshot("github").tickets["default", "a1"].key == "cs73c1b40d2260969a"
+    assert bench.memory.snapshot("github").tickets["default", "a1"].key == "cs73c1b40d2260969a"
 
     with pytest.raises(UserError, match=r"has format 2.*upgrade"):
         Bench({}, Clock(), MemoryJournal({key: b"\x02" + value[1:] for key, value in entries.items()}))

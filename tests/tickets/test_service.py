@@ -33,7 +33,7 @@ def test_a_stalled_tracker_and_a_stalled_store_hold_up_nothing_else(start):
         rows.extend(deliveries)
 
     settings = quick({"slow": slow.settings(), "fast": fast.settings()}, timeout=120)
-    with TicketService(settings, MemoryJournal(durable=True), report) as service:
+    with TicketService(settings, MemoryJournal(complete=True), report) as service:
         service.submit([storm(time.time(), "a1")]).result(30)
         assert gate.reached.wait(30)
         service.submit([storm(time.time(), "b2"), "not an incident"]).result(30)
@@ -54,7 +54,7 @@ def test_deliveries_reach_a_store_that_was_down(start):
             raise UserError("the store is down")
         rows.extend(deliveries)
 
-    with TicketService(quick({"it": tracker.settings()}), MemoryJournal(durable=True), report) as service:
+    with TicketService(quick({"it": tracker.settings()}), MemoryJournal(complete=True), report) as service:
         service.submit([storm(time.time())])
         eventually(lambda: rows and rows[-1].state == "open")
     assert (len(failures), rows[-1].url) == (1, f"{tracker.url}/ops/pool/issues/1")
@@ -107,7 +107,7 @@ def test_a_journal_that_fails_for_a_while_delays_the_create(start):
                 raise OSError("no space left")
             super().save(changes)
 
-    tracker, created_early, journal = start(FakeGitHub, clock=time.time), [], FullDisk(durable=True)
+    tracker, created_early, journal = start(FakeGitHub, clock=time.time), [], FullDisk(complete=True)
     with TicketService(quick({"it": tracker.settings()}), journal) as service:
         service.submit([storm(time.time())])
         eventually(lambda: tracker.tickets)
@@ -143,7 +143,7 @@ def test_a_missing_or_exposed_secret_stops_the_start(github, monkeypatch, change
 def test_it_says_once_why_a_ticket_is_held_back(start, caplog):
     caplog.set_level("INFO")
     tracker, rows = start(FakeGitHub, clock=time.time), []
-    with TicketService(quick({"it": tracker.settings()}), MemoryJournal(durable=True), rows.extend) as service:
+    with TicketService(quick({"it": tracker.settings()}), MemoryJournal(complete=True), rows.extend) as service:
         service.submit([storm(time.time() - 7200, f"old{number}") for number in range(7)])
         eventually(lambda: len(rows) == 7)
         service.submit([storm(time.time())])
@@ -155,7 +155,7 @@ def test_it_says_once_why_a_ticket_is_held_back(start, caplog):
 def test_the_only_submit_host_falling_silent_is_a_ticket(start):
     tracker = start(FakeGitHub, clock=time.time)
     settings = replace(quick({"it": tracker.settings()}), detect=DetectSettings(silent_after=0.1))
-    with TicketService(settings, MemoryJournal(durable=True)) as service:
+    with TicketService(settings, MemoryJournal(complete=True)) as service:
         service.submit([HostStatus(pool="default", host="ap1", daemons=("shadow",), heartbeat_interval=0.1)])
         eventually(lambda: tracker.tickets)
     assert [ticket.title for ticket in tracker.tickets] == ["HTCondor: no logs from submit host ap1"]

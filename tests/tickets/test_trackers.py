@@ -48,11 +48,11 @@ def test_whole_lifecycle(tracker, clock):
     assert "Failing again" in ticket.comments[2]
     assert (bench.state(), ticket.closed) == ("open", False)
 
-    bench.change(state="withdrawn")
+    bench.change(state="withdrawn", resolution="Recovered: every job reconnected")
     bench.run(3600)
     [ticket] = tracker.tickets
     assert len(ticket.comments) == 4
-    assert "Withdrawn" in ticket.comments[3]
+    assert "Recovered: every job reconnected. Nothing needs to be done." in ticket.comments[3]
     assert ticket.closed
 
 
@@ -79,7 +79,7 @@ class Crash(BaseException):
 
 def test_a_crash_between_the_create_and_its_record(tracker, clock):
     bench = bench_for(tracker, clock)
-    target = bench.lanes[0].target
+    target = bench.senders[0].target
 
     def create_and_crash(message, guard, create=target.create):
         create(message, guard)
@@ -158,7 +158,7 @@ def test_a_burst_past_the_trackers_rate_arrives_whole(github, clock):
     # The oldest is on the second page by now.
     clock.now += 60
     oldest = Ticket(target="it", pool="default", incident_id="i0", admitted=0)
-    assert bench.lanes[0].target.find(oldest.key, clock()).id == "1"
+    assert bench.senders[0].target.find(oldest.key, clock()).id == "1"
 
 
 def test_jira_names_the_transitions_when_ours_is_missing(start, clock):

@@ -14,7 +14,7 @@ from pipeline.tickets.journal import JournalLost
 class TicketJournal:
     """It has an event loop of its own, so a busy step does not hold up a ticket."""
 
-    durable = True
+    complete = True
 
     def __init__(self, client_options: Mapping[str, Any], topic: str, partition: int) -> None:
         async def run() -> None:

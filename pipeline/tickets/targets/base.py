@@ -14,7 +14,7 @@ Guard = Callable[[], None]
 
 
 class TargetError(Exception):
-    """`effect` says whether the request may have been carried out all the same."""
+    """A call to a target failed. `effect` says whether the request may have been carried out all the same."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class TargetError(Exception):
 
 
 def as_target_error(error: Exception) -> TargetError:
-    """Any other error comes from an answer of the wrong shape, such as a proxy's."""
+    """Wraps any other error: it comes from an answer of the wrong shape, such as a proxy's."""
     if isinstance(error, TargetError):
         return error
     return TargetError(f"unexpected answer ({type(error).__name__}: {error})", effect="unknown")
@@ -62,7 +62,7 @@ class Message:
 
 
 class Target(ABC):
-    """Made from its settings and a timeout. Calls come from one thread, may block, and fail with TargetError."""
+    """A service that takes tickets. Calls come from one thread, may block, and fail with TargetError."""
 
     search_lag: float | None = None  # None where `find` is not possible
     refresh_every: float | None = None  # set where `update` must be repeated to keep a ticket alive
@@ -84,7 +84,7 @@ class Target(ABC):
 
     @abstractmethod
     def create(self, message: Message, guard: Guard) -> Ref:
-        """Calls `guard` at the last moment before the request leaves, and never repeats the request by itself."""
+        """Opens the ticket with one request, never repeated, and calls `guard` just before that leaves."""
 
     @abstractmethod
     def update(self, ref: Ref, message: Message) -> None: ...
@@ -97,7 +97,7 @@ class Target(ABC):
         return False
 
     def set_closed(self, ref: Ref, closed: bool) -> None:  # noqa: B027 (only trackers have a state)
-        """Harmless to repeat."""
+        """Closes or reopens the ticket. Harmless to repeat."""
 
     def close(self) -> None:  # noqa: B027
         """Releases connections."""

@@ -29,7 +29,7 @@ def issue_text(message: Message, limit: int) -> str:
 def find_marked(
     key: str, not_before: float, text_field: str, list_page: Callable[[str, int, int], list[dict[str, Any]]]
 ) -> dict[str, Any] | None:
-    """`list_page` takes the earliest time, the page's number and its size."""
+    """The issue with this key. `list_page` takes the earliest time, the page's number and its size."""
     for page in count(1):
         issues = list_page(iso_time(max(0, not_before - _CLOCK_MARGIN)), page, _PAGE_SIZE)
         for issue in issues:

@@ -48,7 +48,7 @@ class HttpTarget(Target):
         credential: str | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> None:
-        """`credential` is the secret if requests carry it."""
+        """Makes a client for `url`. `credential` is the secret, if requests carry it."""
         try:
             address = httpx.URL(url)
         except httpx.InvalidURL:
@@ -77,7 +77,7 @@ class HttpTarget(Target):
         """Raises TargetError for a refusal that the status does not show."""
 
     def reach(self) -> str:
-        """The check for an address that acts on whatever is posted: any answer to a HEAD will do."""
+        """Checks that the server answers a HEAD, however. For an address that acts on whatever is posted."""
         try:
             self._request("HEAD", "", None)
         except TargetError as error:
@@ -93,7 +93,7 @@ class HttpTarget(Target):
         return self.call("GET", path, query=query)
 
     def call(self, method: str, path: str, body: object = None, query: Mapping[str, str | int] | None = None) -> Any:
-        """For a request that is harmless to repeat: a passing fault is retried at once. Returns the answer's JSON."""
+        """Returns the answer's JSON, retrying a passing fault at once. Only for what is harmless to repeat."""
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_worth_repeating),
             wait=tenacity.wait_random_exponential(min(0.5, self._timeout / 40), max=2),
@@ -107,7 +107,7 @@ class HttpTarget(Target):
             raise
 
     def post(self, path: str, body: object, guard: Guard | None = None) -> Any:
-        """Sent once. Returns the answer's JSON."""
+        """Posts once, and returns the answer's JSON."""
         return _parsed(self.send(path, body, guard))
 
     def send(

@@ -50,7 +50,7 @@ class Jira(HttpTarget):
         self._options, self.search_lag = options, options.search_lag
 
     def check_answer(self, response: httpx.Response) -> None:
-        """With an expired token Jira serves the request as an anonymous one, so a search succeeds and finds nothing."""
+        """Raises for a failed login. Jira serves such a request as anonymous, so a search would just find nothing."""
         if (reason := response.headers.get("x-seraph-loginreason", "")) in _LOGIN_FAILURES:
             raise TargetError(
                 f"Jira refused the login ({reason}): check the secret, which may have expired", permanent=True
@@ -164,7 +164,7 @@ def _wiki_block(block: Block) -> str:
 
 
 def _wiki_line(line: str) -> str:
-    """Entities, because a backslash cannot be escaped by another: two of them are a line break."""
+    """Writes literal text as entities, because a backslash cannot be escaped: two are a line break."""
 
     def entities(text: str) -> str:
         return re.sub(r"[^\w ,./]|_", lambda found: f"&#{ord(found[0])};", text)

@@ -1,8 +1,7 @@
-"""The journal's entries in memory. A change is in the journal before any thread can see it."""
+"""All that the ticket service knows, backed by its journal. A change is in the journal before any thread can see it."""
 
 import logging
 import threading
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +9,18 @@ import tenacity
 from msgspec.structs import replace
 
 from pipeline.settings.detect import DetectSettings
-from pipeline.tickets.entries import SILENT_CAUSE, Entry, Running, Seen, Silences, SubmitHost, Ticket, decode, encode
+from pipeline.tickets.aliases import IncidentKey, current_id, put_incident
+from pipeline.tickets.entries import (
+    SILENT_CAUSE,
+    JournalEntry,
+    KnownIncident,
+    Running,
+    Silences,
+    SubmitHost,
+    Ticket,
+    decode,
+    encode,
+)
 from pipeline.tickets.hosts import Heard, Host, is_recent, last_ended
 from pipeline.tickets.journal import Journal, JournalLost
 from pipeline.tickets.silent import review_hosts, silent_incident
@@ -24,34 +34,27 @@ _KEEP_SILENCES = 86400
 _LONGEST_ABSENCE = 7 * 86400  # storms from further back are history, even if nothing was running then
 _MARK_RUNNING_EVERY = 600
 
-Place = tuple[str, str]  # pool and incident id
-
-
-def survivor(incidents: Mapping[Place, Seen], pool: str, incident_id: str) -> str:
-    """The id that an incident goes by after all merges."""
-    while (seen := incidents.get((pool, incident_id))) and seen.merged_into:
-        incident_id = seen.merged_into
-    return incident_id
-
 
 @dataclass(frozen=True)
 class Snapshot:
-    incidents: Mapping[Place, Seen]
-    tickets: Mapping[Place, Ticket]  # of one target
+    """The state at one moment, as one target's sender needs it."""
+
+    incidents: Mapping[IncidentKey, KnownIncident]
+    tickets: Mapping[IncidentKey, Ticket]  # of one target
     silences: Sequence[Silence]
     heard: Mapping[Host, Heard]
 
 
-class Ledger:
+class TicketState:
     def __init__(self, journal: Journal, max_age: float, now: float) -> None:
-        self.durable = journal.durable
+        self.complete = journal.complete
         self.stopping = threading.Event()
         self.lost = False
         self._journal = journal
         self._writing = threading.Lock()
         self._reading = threading.Lock()
-        self._incidents: dict[Place, Seen] = {}
-        self._tickets: dict[str, dict[Place, Ticket]] = {}
+        self._incidents: dict[IncidentKey, KnownIncident] = {}
+        self._tickets: dict[str, dict[IncidentKey, Ticket]] = {}
         self._silences = Silences()
         self._heard: Mapping[Host, Heard] = {}  # replaced whole, never changed
         self._submit_hosts: dict[Host, SubmitHost] = {}
@@ -67,19 +70,8 @@ class Ledger:
             tickets = dict(self._tickets.get(target, {}))
             return Snapshot(dict(self._incidents), tickets, self._silences.silences, self._heard)
 
-    def incidents(self, pool: str) -> list[Incident]:
-        """Those that no other has taken in, each with every id that it has gone by."""
-        with self._reading:
-            known = dict(self._incidents)
-        names: dict[str, list[str]] = defaultdict(list)
-        for id_ in (id_ for of_pool, id_ in known if of_pool == pool):
-            names[survivor(known, pool, id_)].append(id_)
-        return [
-            replace(known[pool, id_].incident, aliases=tuple(sorted(set(ids) - {id_}))) for id_, ids in names.items()
-        ]
-
     def note_silences(self, silences: Iterable[Silence], now: float) -> bool:
-        """Says whether anything changed."""
+        """Replaces the known silences, and says whether they changed."""
         recent = (one for one in silences if now - one.ends < _KEEP_SILENCES)
         current = Silences(tuple(sorted(recent, key=lambda one: one.id)))
         if current == self._silences:
@@ -99,7 +91,7 @@ class Ledger:
         after = dict(before)
         for incident in incidents:
             place = incident.pool, incident.id
-            _upsert(after, incident, now)
+            put_incident(after, incident, now)
             if asked_for:
                 after[place] = replace(after[place], asked_for=True)
             failed_again = place not in before or last_ended(before[place].incident) != last_ended(incident)
@@ -128,7 +120,7 @@ class Ledger:
         pools = latest.keys() | {host.pool for host in hosts}
         current = (silent_incident(pool, hosts, latest.get(pool), settings, now) for pool in pools)
         self.note_incidents(filter(None, current), now)
-        changed: list[Entry] = [*set(hosts) - set(known)]
+        changed: list[JournalEntry] = [*set(hosts) - set(known)]
         if self._running is None or now - self._running.until >= _MARK_RUNNING_EVERY:
             changed.append(Running(now))
         kept = {host.journal_key for host in hosts}
@@ -141,8 +133,8 @@ class Ledger:
             incidents = dict(self._incidents)
             tickets = [ticket for of_target in self._tickets.values() for ticket in of_target.values()]
 
-        def root(pool: str, incident_id: str) -> Place:
-            return pool, survivor(incidents, pool, incident_id)
+        def root(pool: str, incident_id: str) -> IncidentKey:
+            return pool, current_id(incidents, pool, incident_id)
 
         owned = {root(ticket.pool, ticket.incident_id) for ticket in tickets}
         kept = {
@@ -157,8 +149,8 @@ class Ledger:
         kept |= {root(t.pool, t.incident_id) for t in tickets if now - t.admitted < KEEP_SECONDS}
         self.save(drop=[*old_tickets, *(seen for place, seen in incidents.items() if root(*place) not in kept)])
 
-    def save(self, put: Sequence[Entry] = (), drop: Sequence[Seen | Ticket | SubmitHost] = ()) -> None:
-        """Blocks until the journal has the change; raises JournalLost if it never will."""
+    def save(self, put: Sequence[JournalEntry] = (), drop: Sequence[KnownIncident | Ticket | SubmitHost] = ()) -> None:
+        """Writes to the journal, then to memory. Retries until that works, or raises JournalLost if it never will."""
         changes: dict[str, bytes | None] = {entry.journal_key: encode(entry) for entry in put}
         changes |= dict.fromkeys(entry.journal_key for entry in drop)
         if not changes:
@@ -169,7 +161,7 @@ class Ledger:
                 for entry in put:
                     self._hold(entry)
                 for entry in drop:
-                    if isinstance(entry, Seen):
+                    if isinstance(entry, KnownIncident):
                         self._incidents.pop((entry.incident.pool, entry.incident.id), None)
                     elif isinstance(entry, SubmitHost):
                         self._submit_hosts.pop((entry.pool, entry.host), None)
@@ -198,8 +190,8 @@ class Ledger:
             self.stopping.set()
             raise JournalLost(str(error)) from error
 
-    def _hold(self, entry: Entry) -> None:
-        if isinstance(entry, Seen):
+    def _hold(self, entry: JournalEntry) -> None:
+        if isinstance(entry, KnownIncident):
             self._incidents[entry.incident.pool, entry.incident.id] = entry
         elif isinstance(entry, Ticket):
             self._tickets.setdefault(entry.target, {})[entry.pool, entry.incident_id] = entry
@@ -217,22 +209,3 @@ def _resumed(ticket: Ticket, now: float) -> Ticket:
         ticket = replace(ticket, intent=now, searched=None)
     # A restart is how an admin says that the settings are mended.
     return replace(ticket, retry_at=0) if ticket.refused else ticket
-
-
-def _upsert(incidents: dict[Place, Seen], incident: Incident, now: float) -> None:
-    """Stores an incident's latest value. Ids are one incident for as long as an `aliases` says so, and no longer."""
-    pool, place = incident.pool, (incident.pool, incident.id)
-    old = incidents.get(place) or Seen(incident=incident, since=now, updated=now)
-    merged_into = old.merged_into if incident.state == "merged" else None
-    if place in incidents and (old.incident, old.merged_into) == (incident, merged_into):
-        return
-    holder = incidents[pool, survivor(incidents, *place)].incident if old.merged_into else None
-    since = old.since if (old.incident.state, old.merged_into) == (incident.state, merged_into) else now
-    incidents[place] = replace(old, incident=incident, since=since, updated=now, merged_into=merged_into)
-    if incident.state != "merged":
-        same = {*incident.aliases, holder.id} if holder and incident.id in holder.aliases else {*incident.aliases}
-        for alias in same - {incident.id}:
-            stand_in = replace(incident, id=alias, state="merged", aliases=(), sample=None)
-            other = incidents.get((pool, alias)) or Seen(incident=stand_in, since=now, updated=now)
-            if other.merged_into != incident.id:
-                incidents[pool, alias] = replace(other, merged_into=incident.id)

@@ -1,4 +1,4 @@
-"""Joins one target's tickets to the incidents that they speak for, through merges and overflow. No I/O, no clock."""
+"""Matches one target's tickets with their incidents, through merges and overflow. No I/O, no clock."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from pipeline.settings.tickets import TargetSettings, TicketSettings
-from pipeline.tickets.admit import Verdict, history_is_wanted, is_live, is_over_cap, is_silenced, verdict
+from pipeline.tickets.admit import Admission, admission, history_is_wanted, is_live, is_over_cap, is_silenced
+from pipeline.tickets.aliases import IncidentKey, current_id
 from pipeline.tickets.decide import Situation
-from pipeline.tickets.entries import OVERFLOW_PREFIX, Facts, Ref, Seen, Ticket, severity_rank
-from pipeline.tickets.ledger import Place, Snapshot, survivor
+from pipeline.tickets.entries import OVERFLOW_PREFIX, Facts, KnownIncident, Ref, Ticket, severity_rank
+from pipeline.tickets.state import Snapshot
 from schemas.records import Incident
 
 
 @dataclass(frozen=True)
-class Case:
+class TicketView:
     """A ticket, and what it is about now."""
 
     ticket: Ticket
@@ -24,20 +25,20 @@ class Case:
     successor: Ref | None = None  # the ticket that carries on after a merge
 
 
-class Docket:
-    """All of one target's business at one moment."""
+class Overview:
+    """One target's tickets at one moment, and why each other incident has none."""
 
     def __init__(self, snapshot: Snapshot, target: TargetSettings, settings: TicketSettings, now: float) -> None:
         self.snapshot = snapshot
-        self.cases: list[Case] = []
-        self.ticket_of: dict[Place, Ticket] = {}  # by surviving incident
-        self.verdicts: dict[Place, Verdict] = {}  # for surviving incidents without a ticket
-        self._outgrown: list[Seen] = []  # listed in an overflow ticket, and more severe since
+        self.views: list[TicketView] = []
+        self.ticket_of: dict[IncidentKey, Ticket] = {}  # by current id
+        self.admissions: dict[IncidentKey, Admission] = {}  # for incidents without a ticket
+        self._outgrown: list[KnownIncident] = []  # listed in an overflow ticket, and more severe since
         self._target, self._settings, self._now = target, settings, now
-        groups: dict[Place, list[Ticket]] = defaultdict(list)
+        groups: dict[IncidentKey, list[Ticket]] = defaultdict(list)
         for (pool, incident_id), ticket in snapshot.tickets.items():
-            groups[pool, survivor(snapshot.incidents, pool, incident_id)].append(ticket)
-        folded: dict[Place, list[Seen]] = defaultdict(list)
+            groups[pool, current_id(snapshot.incidents, pool, incident_id)].append(ticket)
+        folded: dict[IncidentKey, list[KnownIncident]] = defaultdict(list)
         for place, seen in snapshot.incidents.items():
             if not seen.merged_into:
                 self._add_incident(seen, sorted(groups.get(place, ()), key=_precedence), folded)
@@ -45,9 +46,11 @@ class Docket:
             if ticket.is_overflow:
                 self._add_overflow(ticket, folded[place])
 
-    def admissions(self, target_name: str) -> list[Ticket]:
-        """The tickets that have become owed, the gravest first, and any overflow ticket that they need."""
-        owed = [self.snapshot.incidents[place] for place, word in self.verdicts.items() if word.state == "owed"]
+    def new_tickets(self, target_name: str) -> list[Ticket]:
+        """The tickets that have become owed, the most severe first, and any overflow ticket that they need."""
+        owed = [
+            self.snapshot.incidents[place] for place, admission in self.admissions.items() if admission.state == "owed"
+        ]
         owed += self._outgrown
         owed.sort(key=lambda seen: (-severity_rank(seen.incident.severity), seen.incident.opened, seen.incident.id))
         tickets = list(self.snapshot.tickets.values())
@@ -73,12 +76,14 @@ class Docket:
         fresh = ticket.created is None or self._now - ticket.created < self._settings.cap_window
         return ticket.is_overflow and ticket.pool == pool and fresh
 
-    def _add_incident(self, seen: Seen, tickets: list[Ticket], folded: dict[Place, list[Seen]]) -> None:
+    def _add_incident(
+        self, seen: KnownIncident, tickets: list[Ticket], folded: dict[IncidentKey, list[KnownIncident]]
+    ) -> None:
         incident, settings, now = seen.incident, self._settings, self._now
         place = incident.pool, incident.id
         silenced = is_silenced(incident, self.snapshot.silences, now)
         if not tickets:
-            self.verdicts[place] = verdict(
+            self.admissions[place] = admission(
                 seen, self._target, settings, self.snapshot.heard, silenced=silenced, now=now
             )
             return
@@ -92,13 +97,13 @@ class Docket:
             live = is_live(seen, self.snapshot.heard, settings.max_age, now)
             shown = replace(facts, state="open") if facts.state == "resolved" and now < first.open_until else facts
             situation = Situation(shown, seen.since, silenced, live or history_is_wanted(seen, self._target, settings))
-            self.cases.append(Case(first, situation, incident))
+            self.views.append(TicketView(first, situation, incident))
         merged = Situation(replace(facts, state="merged"), since=0)
-        self.cases += [
-            Case(other, merged, incident, successor=first.ref) for other in tickets[1:] if not other.folded_into
+        self.views += [
+            TicketView(other, merged, incident, successor=first.ref) for other in tickets[1:] if not other.folded_into
         ]
 
-    def _add_overflow(self, ticket: Ticket, members: list[Seen]) -> None:
+    def _add_overflow(self, ticket: Ticket, members: list[KnownIncident]) -> None:
         incidents = tuple(sorted((seen.incident for seen in members), key=lambda one: (one.opened, one.id)))
         opened = [seen for seen in members if seen.incident.state == "open"]
         since = min(seen.since for seen in opened) if opened else max((seen.since for seen in members), default=0)
@@ -106,11 +111,11 @@ class Docket:
         facts = Facts.of_overflow(incidents)
         if not members and ticket.ref is None:
             facts = replace(facts, state="withdrawn")
-        self.cases.append(Case(ticket, Situation(facts, since, silenced), None, incidents))
+        self.views.append(TicketView(ticket, Situation(facts, since, silenced), None, incidents))
 
 
 def _precedence(ticket: Ticket) -> tuple[object, ...]:
-    """Which of several merged incidents' tickets carries on: one that exists and is open, then the oldest."""
+    """Sorts merged incidents' tickets. The first carries on: one that exists and is open, then the oldest."""
     told = ticket.told.state if ticket.ref and ticket.told else "open"
     return (
         told == "merged",

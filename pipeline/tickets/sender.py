@@ -1,4 +1,4 @@
-"""Carries out one target's steps. Each target has its own lane, so a slow one holds up nothing else."""
+"""Opens, updates and closes one target's tickets. Each target has a sender, so a slow one holds up no other."""
 
 import logging
 import math
@@ -11,93 +11,94 @@ from msgspec.structs import replace
 
 from pipeline.settings.tickets import TargetSettings, TicketSettings
 from pipeline.text import duration, printable
-from pipeline.tickets.cases import Case, Docket
+from pipeline.tickets.admit import settled_at
 from pipeline.tickets.compose import Composer
-from pipeline.tickets.decide import Event, Pace, Step, next_step
+from pipeline.tickets.decide import Event, Step, Timing, next_step
 from pipeline.tickets.deliveries import list_deliveries
 from pipeline.tickets.entries import Ref, Ticket, severity_rank
 from pipeline.tickets.journal import JournalLost
-from pipeline.tickets.ledger import Ledger
+from pipeline.tickets.overview import Overview, TicketView
+from pipeline.tickets.state import TicketState
 from pipeline.tickets.targets.base import Message, Target, TargetError, as_target_error
 from schemas.records import Delivery
 
 log = logging.getLogger("pipeline.tickets")
 
 _RETRY_REFUSED = 3600
-_ROUND_SECONDS = 1  # how stale the lane's view of the incidents may get
+_ROUND_SECONDS = 1  # how stale the sender's view of the incidents may get
 _COMMENT_REPEATS = 2
 
 
-class Lane:
+class Sender:
     def __init__(
         self,
         name: str,
         options: TargetSettings,
         target: Target,
-        ledger: Ledger,
+        state: TicketState,
         settings: TicketSettings,
         composer: Composer,
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.name, self.target = name, target
-        self._options, self._ledger, self._settings = options, ledger, settings
+        self._options, self._state, self._settings = options, state, settings
         self._composer, self._clock = composer, clock
         # A create starts within one timeout of its intent, and is given another to be answered.
         recovery_wait = None if target.search_lag is None else 2 * settings.timeout + target.search_lag
-        self._pace = Pace(settings.settle, settings.comment_interval, recovery_wait, target.refresh_every)
+        self._timing = Timing(settings.settle, settings.comment_interval, recovery_wait, target.refresh_every)
         self._paused_until = 0.0
 
     def deliveries(self) -> list[Delivery]:
-        return list_deliveries(self._docket(), self.name)
+        return list_deliveries(self._overview(), self.name)
 
     def work(self) -> float:
         """Takes steps that are due, and returns when to call again. Raises JournalLost, and nothing of a target's."""
-        docket = self._docket()
-        if admitted := docket.admissions(self.name):
-            if not self._ledger.durable:  # an earlier run may have created any of them
-                admitted = [replace(ticket, intent=0) if self._pace.recovery_wait else ticket for ticket in admitted]
-            self._ledger.save(put=admitted)
-            docket = self._docket()
-        incidents, now = docket.snapshot.incidents, self._clock()
+        overview = self._overview()
+        if admitted := overview.new_tickets(self.name):
+            if not self._state.complete:  # an earlier run may have created any of them
+                admitted = [replace(ticket, intent=0) if self._timing.recovery_wait else ticket for ticket in admitted]
+            self._state.save(put=admitted)
+            overview = self._overview()
+        incidents, now = overview.snapshot.incidents, self._clock()
         settled = [
-            incidents[place].since + self._settings.settle
-            for place, word in docket.verdicts.items()
-            if word.state == "waiting"
+            settled_at(incidents[place], self._settings.settle)
+            for place, admission in overview.admissions.items()
+            if admission.state == "waiting"
         ]
-        settled += [ticket.open_until for ticket in docket.ticket_of.values() if ticket.open_until > now]
+        settled += [ticket.open_until for ticket in overview.ticket_of.values() if ticket.open_until > now]
         wake = min((due if due > now else now + _ROUND_SECONDS for due in settled), default=math.inf)
         began = time.monotonic()
-        for case in sorted(docket.cases, key=_urgency):
+        for view in sorted(overview.views, key=_urgency):
             now = self._clock()
-            step = next_step(case.situation, case.ticket, self._pace, now)
+            step = next_step(view.situation, view.ticket, self._timing, now)
             if step.action == "wait" or now < self._paused_until:
                 wake = min(wake, max(step.due, self._paused_until))
                 continue
             wake = min(wake, now)
-            if self._ledger.stopping.is_set():
+            if self._state.stopping.is_set():
                 break
-            self._take(step, case, docket)
+            self._take(step, view, overview)
             if time.monotonic() - began > _ROUND_SECONDS:
                 break
         return wake
 
-    def _docket(self) -> Docket:
+    def _overview(self) -> Overview:
         now = self._clock()
-        return Docket(self._ledger.snapshot(self.name), self._options, self._settings, now)
+        return Overview(self._state.snapshot(self.name), self._options, self._settings, now)
 
-    def _take(self, step: Step, case: Case, docket: Docket) -> None:
-        ticket = case.ticket
+    def _take(self, step: Step, view: TicketView, overview: Overview) -> None:
+        ticket = view.ticket
         if step.action == "drop":
-            self._ledger.save(drop=[ticket])
+            self._state.save(drop=[ticket])
             return
         try:
             if step.action == "search":
-                ticket = self._search(case)
+                ticket = self._search(view)
             elif step.action == "create":
-                ticket = self._create(case, docket)
+                ticket = self._create(view, overview)
             else:
-                self._ledger.save(put=[ticket])  # fails if another process has taken over
-                ticket = self._follow_up(step, case, docket)
+                self._state.save(put=[ticket])  # fails if another process has taken over
+                ticket = self._follow_up(step, view, overview)
         except JournalLost:
             raise
         except Exception as error:
@@ -106,28 +107,28 @@ class Lane:
             # Until the ticket exists, the last create's error and backoff stand.
             if ticket.ref:
                 ticket = replace(ticket, tries=0, replies_lost=0, retry_at=0, error=None, refused=None)
-        self._ledger.save(put=[ticket])
+        self._state.save(put=[ticket])
         if step.action in ("create", "tell"):
             self._paused_until = max(self._paused_until, self._clock() + self.target.pause_between)
 
-    def _search(self, case: Case) -> Ticket:
-        ticket, began = case.ticket, self._clock()
-        earliest = min(ticket.admitted, case.incident.first_failure) if case.incident else ticket.admitted
-        ref = self.target.find(ticket.key, ticket.admitted if self._ledger.durable else earliest)
+    def _search(self, view: TicketView) -> Ticket:
+        ticket, began = view.ticket, self._clock()
+        earliest = min(ticket.admitted, view.incident.first_failure) if view.incident else ticket.admitted
+        ref = self.target.find(ticket.key, ticket.admitted if self._state.complete else earliest)
         if ref is None:
             return replace(ticket, searched=began)
         self._log(ticket, "found again", ref)
-        return self._created(replace(ticket, told=ticket.told or case.situation.facts), ref)
+        return self._created(replace(ticket, told=ticket.told or view.situation.facts), ref)
 
-    def _create(self, case: Case, docket: Docket) -> Ticket:
-        message = self._message("opened", case, docket)
+    def _create(self, view: TicketView, overview: Overview) -> Ticket:
+        message = self._message("opened", view, overview)
         began = self._clock()
-        ticket = replace(case.ticket, intent=began, searched=None, told=case.situation.facts)
-        self._ledger.save(put=[ticket])
+        ticket = replace(view.ticket, intent=began, searched=None, told=view.situation.facts)
+        self._state.save(put=[ticket])
 
         def guard() -> None:
             # After this deadline a successor may conclude that the create never happened, and make its own.
-            if self._clock() > began + self._settings.timeout or self._ledger.lost:
+            if self._clock() > began + self._settings.timeout or self._state.lost:
                 raise TargetError("the create could not start in time")
 
         try:
@@ -135,7 +136,7 @@ class Lane:
         except Exception as error:
             failure = as_target_error(error)
             # The intent outlives the failure, unless the request surely had no effect.
-            ticket = replace(case.ticket, searched=None) if failure.effect == "none" else ticket
+            ticket = replace(view.ticket, searched=None) if failure.effect == "none" else ticket
             return self._failed(ticket, "create", failure)
         self._log(ticket, "opened", ref)
         return self._created(ticket, ref)
@@ -145,21 +146,21 @@ class Lane:
         ticket = replace(ticket, ref=ref, intent=None, searched=None, created=now, told_at=now, messages=1)
         return replace(ticket, set_state="closed") if ticket.told and ticket.told.state != "open" else ticket
 
-    def _follow_up(self, step: Step, case: Case, docket: Docket) -> Ticket:
-        ticket = case.ticket
+    def _follow_up(self, step: Step, view: TicketView, overview: Overview) -> Ticket:
+        ticket = view.ticket
         assert ticket.ref and ticket.told
         if step.action == "set_state":
             self.target.set_closed(ticket.ref, ticket.set_state == "closed")
             return replace(ticket, set_state=None)
         if step.action == "refresh":
             told = ticket.told.state
-            message = self._message("changed" if told == "open" else told, case, docket)
+            message = self._message("changed" if told == "open" else told, view, overview)
             self.target.update(ticket.ref, copy_with(message, open=told == "open"))
             return replace(ticket, refreshed_at=self._clock())
-        return self._tell(step.event, case, docket, ticket.ref)
+        return self._tell(step.event, view, overview, ticket.ref)
 
-    def _tell(self, event: Event, case: Case, docket: Docket, ref: Ref) -> Ticket:
-        ticket = case.ticket
+    def _tell(self, event: Event, view: TicketView, overview: Overview, ref: Ref) -> Ticket:
+        ticket = view.ticket
         believed_open = event != "reopened" and not ticket.set_state and not ticket.closed_by_person
         if believed_open and self.target.is_closed(ref):
             self._log(ticket, "was closed by a person and stays closed", ref)
@@ -168,14 +169,14 @@ class Lane:
         if event == "reopened" or not ticket.closed_by_person:
             # A tracker that keeps taking a comment and not answering must not collect copies of it.
             if ticket.replies_lost <= _COMMENT_REPEATS or self.target.search_lag is None:
-                self.target.update(ref, self._message(event, case, docket))
+                self.target.update(ref, self._message(event, view, overview))
             self._log(ticket, event, ref)
         if event != "changed" and not ticket.closed_by_person:
             ticket = replace(ticket, set_state="open" if event == "reopened" else "closed")
-        return replace(ticket, told=case.situation.facts, told_at=self._clock(), messages=ticket.messages + 1)
+        return replace(ticket, told=view.situation.facts, told_at=self._clock(), messages=ticket.messages + 1)
 
-    def _message(self, event: Event, case: Case, docket: Docket) -> Message:
-        return self._composer.compose(event, case, docket, self._clock())
+    def _message(self, event: Event, view: TicketView, overview: Overview) -> Message:
+        return self._composer.compose(event, view, overview, self._clock())
 
     def _failed(self, ticket: Ticket, action: str, error: TargetError) -> Ticket:
         text = printable(self.target.redact(str(error)))[:500]
@@ -197,5 +198,5 @@ class Lane:
         log.info("%s: incident %s: %s: %s", self.name, ticket.incident_id, what, printable(ref.url or ref.id))
 
 
-def _urgency(case: Case) -> tuple[float, int, float]:
-    return case.ticket.retry_at, -severity_rank(case.situation.facts.severity), case.ticket.admitted
+def _urgency(view: TicketView) -> tuple[float, int, float]:
+    return view.ticket.retry_at, -severity_rank(view.situation.facts.severity), view.ticket.admitted
