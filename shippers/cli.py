@@ -7,6 +7,7 @@ import sys
 
 from schemas import __version__
 from shippers.errors import ShipError
+from shippers.umask import add_umask, umask
 
 _FLAGS = (
     ("--brokers", "kafka.brokers", "HOST:PORT,...", "Kafka brokers (default: 127.0.0.1:9092)"),
@@ -37,9 +38,12 @@ def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="condorscope-ship", description="Send this host's HTCondor logs to Kafka.")
     parser.add_argument("--version", action="version", version=f"condorscope-ship {__version__}")
     configure(parser)
+    add_umask(parser)
+    args = parser.parse_args(argv)
     try:
-        return run(parser.parse_args(argv))
-    except ShipError as error:
+        with umask(args.umask):
+            return run(args)
+    except (ShipError, OSError) as error:
         print(f"condorscope-ship: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -2,14 +2,15 @@
 
 import argparse
 import importlib
-import io
-import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
+from pipeline.cli.output import checked_output
 from pipeline.errors import UserError
 from pipeline.text import printable
 from schemas import __version__
+from shippers.umask import add_umask, umask
 
 COMMANDS = {
     "demo": "find the storms in bundled logs, with no servers",
@@ -38,25 +39,30 @@ def build_parser(chosen: str | None) -> argparse.ArgumentParser:
         if name == chosen:
             module = importlib.import_module(f"pipeline.cli.{name}")
             module.configure(command)
+            add_umask(command)
             command.set_defaults(run=module.run)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    args = build_parser(words[0] if words else None).parse_args(words or ["--help"])
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
     try:
-        status: int = args.run(args)
-        sys.stdout.flush()
+        with checked_output():
+            args = build_parser(words[0] if words else None).parse_args(words or ["--help"])
+            with umask(args.umask):
+                status: int = args.run(args)
     except UserError as error:
-        print(f"condorscope: {printable(str(error))}", file=sys.stderr)
-        return 1
+        return _fail(str(error))
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
         return 141
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
     return status
+
+
+def _fail(message: str) -> int:
+    with suppress(OSError):  # standard error may be on the same full disk
+        print(f"condorscope: {printable(message)}", file=sys.stderr)
+    return 1

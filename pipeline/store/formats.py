@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from itertools import islice
@@ -12,6 +13,8 @@ from pipeline.store.engine import Row
 from pipeline.text import counted, printable
 
 _TABLE_ROWS = 1000
+# Where a spreadsheet may begin a cell, depending on its locale's separator, and would take a formula from it.
+_FORMULA = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[ "]*+[=+@-])|^(?=[\t\r])')
 
 
 def write_table(columns: Row, rows: Iterator[Row], out: TextIO) -> None:
@@ -31,7 +34,12 @@ def write_tsv(columns: Row, rows: Iterator[Row], out: TextIO) -> None:
 
 
 def write_csv(columns: Row, rows: Iterator[Row], out: TextIO) -> None:
-    cell = _line if out.isatty() else _text
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    spell = _line if out.isatty() else _text
+
+    def cell(value: object, null: str) -> str:
+        return _FORMULA.sub("'", spell(value, null)) if isinstance(value, str | bytes) else spell(value, null)
+
     writer = csv.writer(out)
     writer.writerow(cell(name, "") for name in columns)
     writer.writerows([cell(value, "") for value in row] for row in rows)

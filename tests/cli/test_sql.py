@@ -57,6 +57,11 @@ def test_csv_and_json_are_exact(sql):
     )
 
 
+def test_csv_starts_no_formula_with_text(sql):
+    query = "SELECT '=1+1' AS a, ' @x' AS b, '-2' AS c, 'a;+b' AS d, 'a-b=c' AS e, -2 AS f, -0.5 AS g"
+    assert sql("--csv", query).splitlines()[1] == "'=1+1,' @x,'-2,a;'+b,a-b=c,-2,-0.5"
+
+
 def test_a_terminal_gets_a_table(sql, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     assert sql("SELECT job, shadow_pid FROM attempts ORDER BY id").splitlines() == [

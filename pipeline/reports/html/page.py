@@ -81,6 +81,8 @@ def _replace(path: Path, parts: Iterable[str]) -> None:
     draft = final if in_place else final.with_name(f".{final.name}.{os.getpid()}")
     try:
         with draft.open("w", encoding="utf-8") as file:
+            if final.is_file():  # whoever could read the last report can read this one
+                draft.chmod(final.stat().st_mode & 0o777)
             file.writelines(parts)
         if not in_place:
             draft.replace(final)
