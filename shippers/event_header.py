@@ -7,9 +7,9 @@ import re
 HEADER_BYTES = 2048  # it is padded to a fixed length, which is under half of this in every format
 
 _HEADER = re.compile(
-    rb"008 \([^\n]*Global JobLog:[^\n]*\n\.\.\.\r?\n"
-    rb"|\{[^{}]*Global JobLog:[^{}]*\}\r?\n"
-    rb"|<c>(?:(?!</c>).)*Global JobLog:.*?</c>\r?\n",
+    rb"008 \([^\n]*Global JobLog:[^\n]*\n\.\.\.[ \t\r]*\n"
+    rb"|\{[^{}]*Global JobLog:[^{}]*\}[ \t\r]*\n"
+    rb"|<c>(?:(?!</c>).)*Global JobLog:.*?</c>[ \t\r]*\n",
     re.DOTALL,
 )
 

@@ -1,6 +1,6 @@
 """Decides what of a log may leave its host: no secret, and of an ad only the listed attributes.
 
-Each line is treated by itself and keeps its length, so the result is the same wherever a file is cut into chunks.
+The list is applied to each line by itself, and lengths are kept, so it does not matter where a file is cut into chunks.
 """
 
 from __future__ import annotations
@@ -26,11 +26,6 @@ _XML_LINE = re.compile(rb"\s*</?(?:a|c|l|s|e|classads)[ >]")
 _XML_VALUE = rb"<(?:s|e|i|r|at|rt)>[^<]*(?:</\w+>)?|<(?:b|un|er)\b[^<>]*>"
 _XML_MEMBER = re.compile(rb'<a n="([^"]*)">(?:(?:%b)(</a>|$)?)?|%b' % (_XML_VALUE, _XML_VALUE))
 
-_QUOTED_TEXT = re.compile(rb'"([^"\\]*(?:\\.[^"\\]*)*)"?')
-_XML_TEXT = re.compile(rb"<[se]>([^<]*)")
-_CHARACTER = re.compile(rb"\\u\w{4}|\\.|&\w{2,4};|.")
-_UNESCAPED = ((b":\\/\\/", b"://__"), (b"&gt;", b"   >"), (b"&quot;", b'"     '))  # each as long as its escape
-
 
 class Redactor:
     """`attributes` are a site's additions to the list. `contains` is passed on to `mask`."""
@@ -48,16 +43,10 @@ class Redactor:
 
     def redact(self, stream: str, data: bytes) -> bytes:
         """`data` is any number of that stream's whole lines."""
-        source = source_of(stream)
+        data, source = mask(data, self._contains), source_of(stream)
         if not source or source.form == "lines":
-            return mask(data, self._contains)
-        data = b"\n".join(map(self._ad_line if source.form == "ads" else self._event_line, data.split(b"\n")))
-        plain = _unescaped(data)
-        masked = mask(plain, self._contains)
-        if masked == plain:
             return data
-        lines = zip(data.split(b"\n"), plain.split(b"\n"), masked.split(b"\n"))
-        return b"\n".join(line if before == after else _mask_texts(line) for line, before, after in lines)
+        return b"\n".join(map(self._ad_line if source.form == "ads" else self._event_line, data.split(b"\n")))
 
     def _ad_line(self, line: bytes) -> bytes:
         """A value may hold a line break. Whose rest a line is cannot be told, so only its closing quote stays."""
@@ -107,33 +96,3 @@ class Redactor:
 def why_cut(beginning: bytes) -> str:
     """The reason for the gap after the redacted beginning of an overlong line."""
     return WITHHELD if beginning.endswith(b" " * 1024 + b"\n") else OVERLONG
-
-
-def _unescaped(text: bytes) -> bytes:
-    for escape, plain in _UNESCAPED:
-        text = text.replace(escape, plain)
-    return text
-
-
-def _mask_texts(line: bytes) -> bytes:
-    """Masks within each string, because a secret that runs to the end of the line would take the syntax with it."""
-    if _XML_LINE.match(line):
-        return _XML_TEXT.sub(_mask_text, line)
-    if _ATTRIBUTE.match(line) or _JSON_LINE.match(line) or _INLINE_AD.match(line):
-        return _QUOTED_TEXT.sub(_mask_text, line)
-    return mask(line)
-
-
-def _mask_text(found: re.Match[bytes]) -> bytes:
-    """An escape is masked whole or not at all."""
-    plain = _unescaped(found[1])
-    masked = mask(plain)
-    if masked == plain:
-        return found[0]
-
-    def character(one: re.Match[bytes]) -> bytes:
-        span = slice(*one.span())
-        return one[0] if masked[span] == plain[span] else b"*" * len(one[0])
-
-    start, end = (position - found.start() for position in found.span(1))
-    return found[0][:start] + _CHARACTER.sub(character, found[1]) + found[0][end:]

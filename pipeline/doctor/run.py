@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pipeline.doctor.check import Check
 from pipeline.doctor.local import check_settings
+from pipeline.doctor.sources import check_this_host
 from pipeline.doctor.stores import check_store
 from pipeline.errors import UserError
 from pipeline.settings.load import PREFIX, load_settings
@@ -28,7 +29,7 @@ def examine(config: str | None, directory: Path | None) -> Iterator[Check]:
     yield from check_settings(settings, config or os.environ.get(PREFIX + "CONFIG"))
     timeout = min(settings.clickhouse.timeout, _PATIENCE)
     settings = replace(settings, clickhouse=replace(settings.clickhouse, timeout=timeout))
-    groups = [check_store(settings, directory), _check_targets(settings, directory)]
+    groups = [check_this_host(), check_store(settings, directory), _check_targets(settings, directory)]
     if not directory:
         from pipeline.doctor.brokers import check_kafka
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pipeline.doctor.check import Check, some
 from pipeline.doctor.pool import check_deliveries, check_hosts
+from pipeline.doctor.sources import SOURCES_HEARD, check_sources_heard
 from pipeline.errors import UserError
 from pipeline.settings.clickhouse import ClickHouseSettings
 from pipeline.settings.root import Settings
@@ -32,8 +33,10 @@ def check_store(settings: Settings, directory: Path | None) -> Iterator[Check]:
         subject = "tables"
         with open_store(settings, directory, write=False) as store:
             hosts, deliveries = store.hosts(), store.deliveries()
+            _, *heard = store.stream(SOURCES_HEARD, {})
             yield Check(subject, "ok", f"{store.name} has schema {SCHEMA_VERSION}")
         yield from check_hosts(hosts, settings.detect, time.time())
+        yield from check_sources_heard(heard)
         yield from check_deliveries(deliveries)
     except UserError as error:
         yield Check(subject, "fail", str(error))

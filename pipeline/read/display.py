@@ -4,7 +4,7 @@ import re
 
 _NO_BREAK_SPACE = b"\xc2\xa0"
 _COLOUR = re.compile(rb"\x1b\[[\d;]{0,20}[mK]")
-_DISPLAYED_LINE = re.compile(rb"(?m)^(?:[^\n]{0,24}?(?:\xc2\xa0|\x1b\[)|[^\n]*?m\x1b\[K)[^\n]*")
+_DISPLAYED_LINE = re.compile(rb"(?m)^(?:[^\n]{0,24}?(?:\xc2\xa0|\x1b\[)|\w+\xc2\xa0=|[^\n]*?m\x1b\[K)[^\n]*")
 
 
 def undo_display(text: bytes) -> bytes:

@@ -165,7 +165,8 @@ def _as_utf8(source: Source, encoding: str, scratch: Scratch) -> Source:
 
 def _find_first_record(file: LogFile) -> bytes:
     """Passes over a title and blank lines, and returns the text from there. Events and ads show their source."""
-    text = file.head(MAX_TITLE)
+    saved = file.head(MAX_TITLE)
+    text = undo_display(saved)
     if not text.strip():
         raise EmptyLog("is empty")
     first = DATED_LINE.search(text)
@@ -176,7 +177,7 @@ def _find_first_record(file: LogFile) -> bytes:
         file.daemon, first = "events" if is_global else "job_log", _FIRST_EVENT.search(text)
     elif (attribute := _FIRST_ATTRIBUTE.search(above)) and not (first and named):
         if not first and not _DATED["ads"].search(text):
-            text = file.head(MAX_FIRST_AD)
+            text = undo_display(file.head(MAX_FIRST_AD))
         sample = text.decode("latin-1")
         by_name = named[0] if named and SOURCES[named[0]].form == "ads" else None
         if not by_name:
@@ -186,6 +187,6 @@ def _find_first_record(file: LogFile) -> bytes:
     if not first:
         refuse_lookalike(text.decode("latin-1"))
         raise what_it_is(text[:MAX_TITLE].decode("latin-1"))
-    file.title_bytes = first.start()
     file.title_lines = text.count(b"\n", 0, first.start())
+    file.title_bytes = len(saved) - len(saved.split(b"\n", file.title_lines)[-1])
     return without_header(text[first.start() :])

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from pipeline.parse.names import is_ip
+from pipeline.read.display import undo_display
 from pipeline.read.files import LogFile
 from pipeline.read.limits import MAX_TITLE
 from pipeline.read.sniff import LOG_NAMES
@@ -112,7 +113,7 @@ def name_from_logs(files: Sequence[LogFile]) -> dict[LogFile, str]:
     names: dict[str, set[str]] = defaultdict(set)
     addresses, schedds = {}, {}
     for file in files:
-        text = file.head(MAX_TITLE).decode("latin-1")
+        text = undo_display(file.head(MAX_TITLE)).decode("latin-1")
         addresses[file] = _only(_own_addresses(file.daemon, text))
         file.host = file.host or _only((_SUBMIT_ALIAS if file.form == "events" else _OWN_ALIAS).findall(text))
         if file.form != "lines":

@@ -20,6 +20,8 @@ class Reading(NamedTuple):
 
 def read_stamp(stamp: bytes, day_first: bool, zone: tzinfo, clock: float, after: float | None = None) -> Reading | None:
     """A missing year follows on from `after`, or else is the last that fits `clock`."""
+    if not stamp:
+        return None
     if stamp[-6:-2:3] != b"::" or stamp.count(b":") != 2:
         return _read_in_full(stamp, day_first, zone, clock, after)
     hour = _read_in_full(stamp[:-5] + b"00:00", day_first, zone, clock, after)  # all of an hour's stamps share this

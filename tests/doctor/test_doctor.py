@@ -11,6 +11,7 @@ from deploy.stack.process import free_port
 from pipeline.cli.main import main
 from pipeline.doctor.brokers import check_kafka
 from pipeline.doctor.pool import check_deliveries, check_hosts
+from pipeline.doctor.sources import check_sources_heard
 from pipeline.doctor.stores import check_store
 from pipeline.drivers.stream.topics import admin_client, create_topics
 from pipeline.settings.detect import DetectSettings
@@ -158,3 +159,9 @@ def test_undelivered_tickets_are_counted_by_target():
     ]
     (check,) = check_deliveries(deliveries)
     assert check.message.startswith("2 tickets not delivered to jira, lately: HTTP 501")
+
+
+def test_a_submit_host_that_sends_no_event_log_is_told_the_setting():
+    heard = [("ap1", ["shadow", "events", "epochs"]), ("ap2", ["shadow", "epochs"]), ("elsewhere", ["starter"])]
+    (check,) = check_sources_heard(heard)
+    assert "comes from ap2: set EVENT_LOG = $(LOG)/EventLog" in check.message

@@ -141,6 +141,17 @@ def test_a_history_whose_first_ad_is_megabytes_long_is_recognised(tmp_path):
     assert records[2].offset + len(records[2].data) == len(data)
 
 
+def test_a_history_without_a_whole_ad_is_kept(tmp_path):
+    assert texts(log_set(write(tmp_path, {"h1/history": b"ClusterId = 4\n"}))) == {
+        ("h1", "history"): b"ClusterId = 4\n"
+    }
+
+
+def test_a_history_from_a_web_page_gives_the_clean_lines(tmp_path):
+    copied = ("Our history:\n" + HISTORY.decode()).replace(" ", "\xa0").encode()
+    assert texts(log_set(write(tmp_path, {"a.txt": copied}))) == texts(log_set(CLASSIC / "history"))
+
+
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [
