@@ -111,7 +111,7 @@ def _continuation(data: bytes, line_start: int, position: int) -> Iterator[Span]
     In a daemon's log those are the lines without a time, and in an event the indented ones. Anywhere else it takes
     the quote that HTCondor puts around a line break.
     """
-    in_event = data.startswith(b"\t", line_start)
+    in_event = data.startswith(b"\t", line_start) and not _SPELLING(data, line_start)
     in_log = _STAMPED(data, line_start) or not data[line_start:position].strip(b"*")
     while line := _LINE(data, position):
         start, position = line.span(1)

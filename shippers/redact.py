@@ -18,7 +18,7 @@ _NEVER = re.compile(r"(?i)Args|Arguments|Env|Environment|Capability|TransferKey|
 _STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"?'
 _ATTRIBUTE = re.compile(rb"[ \t]*(\w+|'[^']*') ?= ?")
 _INLINE_AD = re.compile(rb"([ \t]*\[ )(?=(?:\w+|'[^']*') = )")
-_INLINE_MEMBER = re.compile(rb"(?=[^ ])(\w*)(?:%b|[^;\"])*;?" % _STRING)
+_INLINE_MEMBER = re.compile(rb"(?=[^ ])(\w*)(?:%b|[^;\"]+)*;?" % _STRING)
 _UPDATE = re.compile(rb"\d{3} \(.{10,80}? (?:Changing|Setting) job attribute (\S+) ")
 _JSON_LINE = re.compile(rb'[\s\[{,]*"[^"]*"\s*:| +"|\t+%b,?\s*$' % _STRING[:-1])
 _JSON_MEMBER = re.compile(rb"(%b)(?:\s*(:)\s*(%b|[\w.+-]+)?)?" % (_STRING, _STRING))
