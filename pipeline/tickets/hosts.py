@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from schemas.records import HostStatus, Incident
+from schemas.sources import SOURCES
 
 Host = tuple[str, str]  # pool and name
 
+_SUBMIT_SOURCES = {name for name, source in SOURCES.items() if source.side == "submit"} - {"schedd"}
 _CAUGHT_UP_BYTES = 256 << 10
 _STAMP_SLACK = 600  # seconds by which a failure's stamp may be later than its host's last known one
 
@@ -29,7 +31,7 @@ class Heard(NamedTuple):
 
 def is_submit_host(status: HostStatus) -> bool:
     """Whether jobs were submitted there. A SchedLog does not show it: many execute hosts run an idle schedd."""
-    return "shadow" in status.daemons
+    return not _SUBMIT_SOURCES.isdisjoint(status.daemons)
 
 
 def last_ended(incident: Incident) -> float:

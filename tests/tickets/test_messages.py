@@ -21,7 +21,7 @@ def live_through(bench, after_each=lambda event: None):
         lambda: bench.fail_more(kind="file_server", key=r"\\files1", severity="major"),
         bench.resolve,
         bench.relapse,
-        lambda: bench.change(state="withdrawn"),
+        lambda: bench.change(state="withdrawn", resolution=None),
     ]
     for event, change in zip(EVENTS, changes, strict=True):
         change()

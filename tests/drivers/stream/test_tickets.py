@@ -1,5 +1,8 @@
 """One ticket per incident, on real Kafka and ClickHouse, whenever the worker is killed."""
 
+import time
+
+from schemas.raw import Heartbeat
 from tests.drivers.stream.samples import one_storm
 from tests.tickets.fakes.github import FakeGitHub
 from tests.tickets.fakes.server import demand
@@ -61,3 +64,19 @@ def test_one_ticket_though_the_worker_is_killed_before_during_and_after_the_crea
         (ticket,) = tracker.tickets
         assert incident.key in ticket.title
         assert delivered() == ["1"]
+
+
+def test_a_pool_whose_shippers_all_fall_silent_gets_one_ticket_for_its_submit_hosts(deploy):
+    with FakeGitHub() as tracker:
+        target = {**tracker.settings(), "only": [{"causes": ["silent_host"]}]}
+        deployment = deploy(
+            kafka={"partitions": 1}, detect={"silent_after": 1}, tickets={"settle": 0.2, "targets": {"it": target}}
+        )
+        deployment.environment.update(tracker.environment)
+        chunks = one_storm()
+        beats = {Heartbeat(chunk.pool, chunk.host, "1", 0, 0, 0, 0.3) for chunk in chunks}
+        deployment.send([*chunks, *(beat._replace(clock=time.time()) for beat in beats)])
+        deployment.worker().wait_until(lambda: tracker.tickets, "open a ticket")
+        (ticket,) = tracker.tickets
+        named = {chunk.host for chunk in chunks if chunk.host in ticket.body}
+        assert named == {chunk.host for chunk in chunks if chunk.stream == "ShadowLog"}
