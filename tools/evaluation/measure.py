@@ -34,7 +34,7 @@ def measure(scenario: Scenario, step: int) -> Measured:
         Alarm(one.kind, one.key, one.cause, one.first_failure, one.last_failure, result.first_announced(one))
         for one in result.incidents
     ]
-    wrong = [ticket for ticket in result.tickets.values() if not is_right(ticket)]
+    wrong = [ticket for ticket in result.tickets if not is_right(ticket)]
     return Measured(
         scenario,
         result.truth["storms"],
