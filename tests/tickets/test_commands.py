@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 import time
 import tomllib
 from pathlib import Path
@@ -143,3 +145,11 @@ def test_the_manual_shows_a_real_ticket(run, tmp_path, monkeypatch):
     run(*({"FILE": config, "DIR": tmp_path / "tickets"}.get(word, word) for word in command.split()))
     [ticket] = (tmp_path / "tickets").iterdir()
     assert ticket.read_text() == shown
+
+
+@pytest.mark.parametrize(("flags", "modes"), [([], [0o700, 0o600]), (["--umask", "027"], [0o750, 0o640])])
+def test_ticket_files_are_private_unless_asked(tmp_path, flags, modes):
+    logs, folder = MANUAL.parents[1] / "tests/captures/url-server-down/logs", tmp_path / "tickets"
+    command = [sys.executable, "-m", "pipeline", "analyze", logs, "--tickets", folder, *flags]
+    subprocess.run(command, check=True, capture_output=True, umask=0o022)
+    assert [path.stat().st_mode & 0o777 for path in (folder, *folder.iterdir())] == modes

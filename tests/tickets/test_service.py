@@ -161,16 +161,11 @@ def test_the_only_submit_host_falling_silent_is_a_ticket(start):
     assert [ticket.title for ticket in tracker.tickets] == ["HTCondor: no logs from submit host ap1"]
 
 
-@pytest.mark.parametrize(("asked", "modes"), [({}, (0o700, 0o600)), ({"readable_by": "group"}, (0o750, 0o640))])
-def test_files_and_the_journal_are_private_unless_asked(tmp_path, asked, modes):
-    folder, journal = tmp_path / "tickets", tmp_path / JOURNAL_FILE
-    journal.touch()
-    journal.chmod(0o644)  # as the first release left it
-    settings = quick({"notes": {"type": "files", "directory": str(folder), **asked}})
-    with TicketService(settings, open_journal(tmp_path)) as service:
-        service.submit([storm(time.time())])
-        eventually((folder / "a1.md").exists)
-    assert [path.stat().st_mode & 0o777 for path in (folder, folder / "a1.md", journal)] == [*modes, 0o600]
+def test_a_journal_that_others_could_read_is_made_private(tmp_path):
+    (journal := tmp_path / JOURNAL_FILE).touch()
+    journal.chmod(0o644)
+    open_journal(tmp_path).close()
+    assert journal.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_full_disk_under_the_ticket_folder_is_said_and_caught_up(tmp_path, monkeypatch, caplog):

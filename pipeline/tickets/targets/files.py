@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -14,19 +14,16 @@ from pipeline.tickets.markup import markdown, markdown_line
 from pipeline.tickets.targets.base import Guard, Message, Target, TargetError
 from schemas.records import derive_id
 
-_DIRECTORY_MODES = {"owner": 0o700, "group": 0o750, "everyone": 0o755}
-
 
 class FilesSettings(TargetSettings, kw_only=True):
     is_archive = True
 
     directory: Annotated[str, Meta(min_length=1, description="Where the Markdown files go.")]
-    readable_by: Literal["owner", "group", "everyone"] = "owner"
 
 
 class Files(Target):
     def __init__(self, options: FilesSettings, timeout: float) -> None:
-        self._directory, self._mode = Path(options.directory), _DIRECTORY_MODES[options.readable_by]
+        self._directory = Path(options.directory)
 
     @staticmethod
     def preview(options: object, message: Message) -> str:
@@ -52,9 +49,7 @@ class Files(Target):
 
     def make_directory(self) -> None:
         try:
-            if not self._directory.is_dir():
-                self._directory.mkdir(0o700, parents=True, exist_ok=True)
-                self._directory.chmod(self._mode)
+            self._directory.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise TargetError(f"cannot make the directory {self._directory}: {error.strerror}") from None
 
@@ -63,8 +58,6 @@ class Files(Target):
         path = self.path(message.incident_id)
         aside = path.with_name(f".{path.name}.{os.getpid()}")
         try:
-            aside.touch(0o600)
-            aside.chmod(self._mode & 0o666)
             with aside.open("w", encoding="utf-8") as file:
                 file.write(self.preview(None, message))
                 file.flush()
