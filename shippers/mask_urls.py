@@ -8,7 +8,7 @@ Span = tuple[int, int]
 
 _WORD = rb"[^\s\"|<>]*"
 # HTCondor logs a URL as it was given, so it may hold spaces and quotes. It reaches as far as its parameters go on.
-_GAP = rb"(?:(?! \)|\", ?\"|://)[^\n&?<]){0,120}?"
+_GAP = rb"(?:(?! \)|\", ?\"|\"; \w+ = |://)[^\n&?<]){0,120}?"
 URL = (
     rb"://(?:(?P<login>\*+|[^/\s?\"*]*)@(?!sha256:))?(?P<body>[^\s?\"|:]*(?::(?!//)[^\s?\"|:]*)*)"
     rb"(?:(?:\?|(?P<spaced> %b[?#;](?=[\w.%%-]+=)))(?P<query>%b(?:%b&(?:amp;)?[\w.%%-]+=%b)*))?"

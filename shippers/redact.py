@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 
 from schemas.raw import OVERLONG, WITHHELD
 from schemas.sources import AD_ATTRIBUTES, DEFAULT_SITE_ATTRIBUTE, EVENT_ATTRIBUTES, site_attributes, source_of
-from shippers.mask import mask
+from shippers.mask import mask, may_continue
 
 _NEVER = re.compile(r"(?i)Args|Arguments|Env|Environment|Capability|TransferKey|\w*ClaimId\w*|_condor_priv\w*")
 
@@ -91,6 +91,13 @@ class Redactor:
         if name and name.lower() in self._in_events:
             return found[0]
         return (b'<a n="">' if name is not None and end is None else b"").ljust(len(found[0]))
+
+
+def needs_earlier_lines(stream: str, data: bytes) -> bool:
+    """Whether `data` may begin within a job's arguments. In an ad, no line of those is kept anyway."""
+    source = source_of(stream)
+    form = source.form if source else "lines"
+    return data.startswith(b"\t") if form == "events" else form == "lines" and may_continue(data)
 
 
 def why_cut(beginning: bytes) -> str:

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from schemas.raw import MAX_LINE, Chunk, Gap
 from shippers.files import Listed, Moved, OpenLog, digest, list_logs, list_named
 from shippers.host import code_page
-from shippers.redact import Redactor, why_cut
+from shippers.mask import LOOK_BACK, mask_after
+from shippers.redact import Redactor, needs_earlier_lines, why_cut
 from shippers.rotation import Followed, Position, follow
 
 log = logging.getLogger(__name__)
@@ -229,12 +230,15 @@ class Tailer:
             end = (
                 start + whole if whole else _line_end(opened, start + len(data), size) or (size if finished else start)
             )
+            back = min(start, LOOK_BACK) if needs_earlier_lines(name, data) else 0
+            before = opened.read(start - back, back) if back else b""
             if not opened.holds(position.mark):
                 raise Moved
         if end == start:
             return [], start
         overlong = end > start + len(data)
         data = self._redactor.redact(name, data[:-1] + b"\n" if overlong else data[: end - start])
+        data = mask_after(before, data)
         # The file's time, not the present: it gives last year's logs last year's date and UTC offset.
         clock = modified or self._clock()
         zone = time.localtime(clock).tm_gmtoff, self.timezone

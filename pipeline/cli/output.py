@@ -33,7 +33,8 @@ def checked_output() -> Iterator[None]:
     # Python has no stream where the output was closed. One opened for reading fails in the same way.
     raw = _Output(usual.fileno() if usual else os.open(os.devnull, os.O_RDONLY), "w", closefd=False)
     at_once = raw.isatty() or getattr(usual, "write_through", False)
-    out = io.TextIOWrapper(io.BufferedWriter(raw), usual and usual.encoding, "backslashreplace", line_buffering=at_once)
+    encoding = usual.encoding if usual else None
+    out = io.TextIOWrapper(io.BufferedWriter(raw), encoding, "backslashreplace", line_buffering=at_once)
     try:
         with redirect_stdout(out):
             try:

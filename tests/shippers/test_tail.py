@@ -88,6 +88,13 @@ def test_a_partial_line_waits_so_that_its_secret_is_masked_whole(reader, live):
     assert reader.tailer.lag_bytes() == 0
 
 
+def test_arguments_that_go_on_after_a_poll_are_masked(reader, live):
+    for line in (b"01/02/25 03:04:05 About to exec run.sh 'a\n", b"hunter2\n", b"b'\n", BANNER, b"other\n"):
+        append(live, line)
+        (text,) = reader.poll()
+    assert text == b"01/02/25 03:04:05 About to exec run.sh **\n*******\n**\n" + BANNER + b"other\n"
+
+
 def test_a_rotated_files_unfinished_line_is_sent_in_the_end(reader, old):
     append(old, BANNER + b"cut sho")
     assert reader.poll() == [BANNER]
