@@ -5,6 +5,7 @@ The list is applied to each line by itself, and lengths are kept, so it does not
 
 from __future__ import annotations
 
+import io
 import re
 from collections.abc import Callable, Iterable
 
@@ -14,14 +15,14 @@ from shippers.mask import mask, may_continue
 
 _NEVER = re.compile(r"(?i)Args|Arguments|Env|Environment|Capability|TransferKey|\w*ClaimId\w*|_condor_priv\w*")
 
-# A string may lack its end, where an overlong line was cut.
-_STRING = rb'"[^"\\]*(?:\\.[^"\\]*)*"?'
+# No pattern repeats a group, which would cost 30 MB on a long line. A string lacks its end where a line was cut.
+_STRING = re.compile(rb'"[^"]*"?')
 _ATTRIBUTE = re.compile(rb"[ \t]*(\w+|'[^']*') ?= ?")
-_INLINE_AD = re.compile(rb"([ \t]*\[ )(?=(?:\w+|'[^']*') = )")
-_INLINE_MEMBER = re.compile(rb"(?=[^ ])(\w*)(?:%b|[^;\"]+)*;?" % _STRING)
+_INLINE_AD = re.compile(rb"[ \t]*\[ (?=(?:\w+|'[^']*') = )")
+_INLINE_MEMBER = re.compile(rb"(?=[^ ])(\w*)[^;]*;?")
 _UPDATE = re.compile(rb"\d{3} \(.{10,80}? (?:Changing|Setting) job attribute (\S+) ")
-_JSON_LINE = re.compile(rb'[\s\[{,]*"[^"]*"\s*:| +"|\t+%b,?\s*$' % _STRING[:-1])
-_JSON_MEMBER = re.compile(rb"(%b)(?:\s*(:)\s*(%b|[\w.+-]+)?)?" % (_STRING, _STRING))
+_JSON_LINE = re.compile(rb'[\s\[{,]*"[^"]*"\s*:| +"|\t\t+"')
+_JSON_MEMBER = re.compile(rb'("[^"]*"?)(?:\s*(:)\s*("[^"]*"?|[\w.+-]+)?)?')
 _XML_LINE = re.compile(rb"\s*</?(?:a|c|l|s|e|classads)[ >]")
 _XML_VALUE = rb"<(?:s|e|i|r|at|rt)>[^<]*(?:</\w+>)?|<(?:b|un|er)\b[^<>]*>"
 _XML_MEMBER = re.compile(rb'<a n="([^"]*)">(?:(?:%b)(</a>|$)?)?|%b' % (_XML_VALUE, _XML_VALUE))
@@ -46,7 +47,10 @@ class Redactor:
         data, source = mask(data, self._contains), source_of(stream)
         if not source or source.form == "lines":
             return data
-        return b"\n".join(map(self._ad_line if source.form == "ads" else self._event_line, data.split(b"\n")))
+        kept, redact_line = bytearray(), self._ad_line if source.form == "ads" else self._event_line
+        for line in io.BytesIO(data):
+            kept += redact_line(line[:-1]) + b"\n" if line.endswith(b"\n") else redact_line(line)
+        return bytes(kept)
 
     def _ad_line(self, line: bytes) -> bytes:
         """A value may hold a line break. Whose rest a line is cannot be told, so only its closing quote stays."""
@@ -64,33 +68,48 @@ class Redactor:
         if found := _ATTRIBUTE.match(line):
             return line if found[1].lower() in self._in_events else b" " * len(line)
         if _JSON_LINE.match(line):
-            return _JSON_MEMBER.sub(self._json_member, line)
+            return _overwritten(line, _JSON_MEMBER.finditer(_without_escapes(line)), self._json_member)
         if _XML_LINE.match(line):
-            return _XML_MEMBER.sub(self._xml_member, line)
+            return _overwritten(line, _XML_MEMBER.finditer(line), self._xml_member)
         if found := _INLINE_AD.match(line):
-            members = line[found.end() :].rstrip().removesuffix(b"]")
-            rest = line[found.end() + len(members) :]
-            return found[1] + _INLINE_MEMBER.sub(self._inline_member, members) + rest
+            bare = _overwritten(line, _STRING.finditer(_without_escapes(line)), lambda _: b"_")
+            members = _INLINE_MEMBER.finditer(bare, found.end(), len(bare.rstrip().removesuffix(b"]")))
+            return _overwritten(line, members, self._inline_member)
         if (found := _UPDATE.match(line)) and found[1].lower() not in self._in_ads:
             return found[0].ljust(len(line))
         return line
 
-    def _inline_member(self, found: re.Match[bytes]) -> bytes:
-        return found[0] if found[1].lower() in self._in_events else b" " * len(found[0])
+    def _inline_member(self, found: re.Match[bytes]) -> bytes | None:
+        return None if found[1].lower() in self._in_events else b""
 
-    def _json_member(self, found: re.Match[bytes]) -> bytes:
+    def _json_member(self, found: re.Match[bytes]) -> bytes | None:
         """What is left is still JSON. The members of a nested ad are judged one by one, and a list's strings go."""
         name, colon, value = found.groups()
         if colon and name.strip(b'"').lower() in self._in_events:
-            return found[0]
-        size = len(found[0])
-        return (b'"":0' if value else b'"":' if colon else b'""').ljust(size)[:size]
+            return None
+        return b'"":0' if value else b'"":' if colon else b'""'
 
-    def _xml_member(self, found: re.Match[bytes]) -> bytes:
+    def _xml_member(self, found: re.Match[bytes]) -> bytes | None:
         name, end = found.groups()
         if name and name.lower() in self._in_events:
-            return found[0]
-        return (b'<a n="">' if name is not None and end is None else b"").ljust(len(found[0]))
+            return None
+        return b'<a n="">' if name is not None and end is None else b""
+
+
+def _without_escapes(line: bytes) -> bytes:
+    return line.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+
+
+def _overwritten(
+    line: bytes, parts: Iterable[re.Match[bytes]], stand_in: Callable[[re.Match[bytes]], bytes | None]
+) -> bytes:
+    """Each part that has a stand-in is replaced by it, padded with spaces."""
+    result = bytearray(line)
+    for part in parts:
+        if (text := stand_in(part)) is not None:
+            start, end = part.span()
+            result[start:end] = text.ljust(end - start)[: end - start]
+    return bytes(result)
 
 
 def needs_earlier_lines(stream: str, data: bytes) -> bool:
