@@ -9,7 +9,6 @@ from collections import defaultdict
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 
 from deploy.stack.cache import cache_directory, cached, run_tool
-from pipeline.foreign import decode_any
 from schemas import wire
 from schemas.raw import Chunk, Gap
 from tests.support import require
@@ -92,9 +91,7 @@ class Topic:
         ends = self._consumer.end_offsets(self._partitions)
         while any(self._consumer.position(partition) < end for partition, end in ends.items()):
             self.messages += [message for batch in self._consumer.poll(200).values() for message in batch]
-        return [
-            decode_any(message.value, message.key, message.timestamp / 1000, "default") for message in self.messages
-        ]
+        return [wire.decode(message.value) for message in self.messages]
 
     def close(self):
         self._consumer.close()

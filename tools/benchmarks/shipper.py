@@ -24,7 +24,7 @@ from deploy.stack.kafka import KafkaServer
 from deploy.stack.process import Process
 from schemas import wire
 from shippers.names import stream_of
-from tests.shippers.rsyslog import MISSING, rsyslog, rsyslogd
+from tests.foreign.rsyslog import MISSING, rsyslog, rsyslogd
 from tests.shippers.support import append, clean_environment, lines, make_topic, ship_arguments
 
 MAX_MEGABYTES = 45

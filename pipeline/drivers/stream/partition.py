@@ -21,7 +21,7 @@ from pipeline.drivers.stream.health import Health
 from pipeline.drivers.stream.journal import MAX_VALUE_BYTES, Journal, Outgoing
 from pipeline.drivers.stream.progress import Poison, Progress, StepFailed
 from pipeline.drivers.stream.sink import Sink
-from pipeline.drivers.stream.stages import STAGES, Stage
+from pipeline.drivers.stream.stages import STAGES, TICK, Stage
 from pipeline.drivers.stream.topics import Topics, pool_partition
 from pipeline.drivers.stream.transport import Fetched
 from pipeline.errors import UserError
@@ -201,6 +201,8 @@ class Partition:
         self._committing_bytes = pending.size
         changes = list(state.take_changes())
         output = list(self._envelopes(stage.following, pending.onward, pending.letters)) if stage.following else []
+        if stage.waiting():
+            output.append(Outgoing(*self.place, None, TICK, compressed=False))
         # 2. Write to ClickHouse, however long that takes.
         for row, reason in await self._shared.sink.write(pending.rows, position.version):
             pending.letters.append(self._letters.letter(None, None, row, reason))

@@ -16,7 +16,8 @@ from pipeline.drivers.stream.connection import client_options
 from pipeline.drivers.stream.sink import Row, Sink
 from pipeline.drivers.stream.ticket_journal import TicketJournal
 from pipeline.drivers.stream.topics import Topics
-from pipeline.foreign import decode_any
+from pipeline.foreign.events import Event, decode_any
+from pipeline.foreign.order import LineOrder
 from pipeline.pair.step import Pairer
 from pipeline.settings.root import Settings
 from pipeline.state import State
@@ -25,6 +26,9 @@ from schemas import envelope
 from schemas.raw import Chunk
 from schemas.records import HostStatus, Record
 from shippers.redact import Redactor
+
+# A record with no content but the broker's time. A stage that waits has one sent to its own partition at each commit.
+TICK = b"\x00tick"
 
 
 class Applied(NamedTuple):
@@ -55,6 +59,10 @@ class Stage:
         """Takes what a last stage hands on, and returns once that is safe."""
         raise NotImplementedError
 
+    def waiting(self) -> bool:
+        """Whether it holds something back until the broker's time has moved on."""
+        return False
+
     def displaced(self) -> bool:
         """Whether another worker has taken over something that this stage holds."""
         return False
@@ -71,14 +79,22 @@ class Assemble(Stage):
         self._pool = settings.pool
         self._redactor = Redactor(settings.logs.attributes, settings.logs.site_attribute)
         self._assembler = Assembler(settings, state, keep_lines=True)
+        self._foreign = LineOrder(settings.logs, state)
 
     def read(self, key: bytes | None, value: bytes, received: float) -> tuple[Sequence[Any], int]:
+        if value == TICK:
+            return [None], 0
         record = decode_any(value, key, received, self._pool, self._redactor)
         return [record], len(value) + (len(record.data) if isinstance(record, Chunk) else 0)
 
     def apply(self, items: Sequence[Any], received: float) -> Applied:
-        lines, records = self._assembler.apply(items[0], received)
-        return Applied([lines] if lines else [], records)
+        (item,) = items
+        raw = self._foreign.add(item, received) if isinstance(item, Event) else [item] if item else []
+        assembled = [self._assembler.apply(record, received) for record in [*raw, *self._foreign.release(received)]]
+        return Applied([one.lines for one in assembled if one.lines], [r for one in assembled for r in one.records])
+
+    def waiting(self) -> bool:
+        return self._foreign.waiting
 
 
 class Pair(Stage):

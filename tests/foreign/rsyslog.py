@@ -17,8 +17,8 @@ def rsyslogd():
     return program if any(glob(f"/usr/{folder}/rsyslog/omkafka.so") for folder in ("lib*", "lib/*")) else None
 
 
-def rsyslog(broker, topic, logs, folder, bare=False):
-    """`bare` sends only the line: of no use to a worker, but the least work that rsyslog can do."""
+def rsyslog(broker, topic, logs, folder, bare=False, login=None):
+    """`login` is a CA's file and a password. `bare` sends only the line: the least work that rsyslog can do."""
     text = (Path(deploy.__file__).with_name("shipper") / "rsyslog.conf").read_text()
     for example, ours in (
         ("kafka1.example.org:9092", broker),
@@ -26,9 +26,13 @@ def rsyslog(broker, topic, logs, folder, bare=False):
         ("/var/log/condor", str(logs)),
     ):
         text = text.replace(example, ours)
+    if login:
+        text = text.replace("/etc/condorscope/ca.pem", str(login[0])).replace("PASSWORD", login[1])
+    else:
+        text = re.sub(r',\s*"(security|ssl|sasl)\.[^"]*"', "", text)
     if bare:
         text = 'template(name="bare" type="string" string="%msg%")\n' + re.sub(
-            r'addMetadata="on"|confParam=.*', "", text
+            r'addMetadata="on"|confParam=.*|if re_match.*', "", text
         )
         text = re.sub(r'template="condorscope_event".*', 'template="bare"', text)
     folder.mkdir(exist_ok=True)

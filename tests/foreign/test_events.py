@@ -1,15 +1,16 @@
-"""Other shippers' events. rsyslog is the real program; the others' events are written from their manuals."""
+"""Other shippers' events, written from their manuals and sources, and the settings in their recipes."""
 
 import json
+import tomllib
+from pathlib import Path
 
 import pytest
+import yaml
 
-from pipeline.foreign import decode_any
+from pipeline.foreign.events import decode_any
 from schemas.wire import WireError
-from tests.shippers.rsyslog import MISSING, rsyslog, rsyslogd
-from tests.shippers.support import append, lines
-from tests.support import require
 
+RECIPES = Path(__file__).parents[2] / "deploy/shipper"
 LINE = "01/02/25 03:04:05 About to exec /bin/sim hunter2"
 PATH = "/var/log/condor/StarterLog.slot1"
 RECEIVED = 1735787100.0
@@ -36,15 +37,15 @@ def decode(event, key=None):
     ("shipper", "zone"), [("filebeat", (-19800, None)), ("vector", (0, "America/Chicago")), ("fluent-bit", (0, None))]
 )
 def test_an_event_becomes_a_masked_line(shipper, zone):
-    chunk = decode(EVENTS[shipper])
+    chunk = decode(EVENTS[shipper]).chunk
     assert (chunk.pool, chunk.host, chunk.stream, chunk.offset) == ("main", "exec1", "StarterLog.slot1", None)
     assert chunk.data == b"01/02/25 03:04:05 About to exec /bin/sim *******\n"
     assert (chunk.utc_offset, chunk.timezone) == zone
-    assert RECEIVED - 60 < chunk.clock <= RECEIVED
+    assert chunk.clock == pytest.approx(RECEIVED - 54, abs=0.6)
 
 
 def test_the_key_and_the_workers_pool_fill_in_and_each_log_has_its_own_id():
-    one, other = (decode({"message": "", "file": name}, b"exec2") for name in ("StartLog", "StarterLog"))
+    one, other = (decode({"message": "", "file": name}, b"exec2").chunk for name in ("StartLog", "StarterLog"))
     assert (one.pool, one.host, one.data) == ("default", "exec2", b"\n")
     assert one.file_id != other.file_id
 
@@ -59,6 +60,7 @@ def test_the_key_and_the_workers_pool_fill_in_and_each_log_has_its_own_id():
         ({"message": LINE, "host": "exec1"}, "no file field"),
         ({"message": LINE, "file": PATH, "host": 7}, "no host field"),
         ({**EVENTS["vector"], "file": "/var/log/secure"}, "none of the daemon logs"),
+        ({**EVENTS["vector"], "offset": -1}, "offset is not a count"),
         ({**EVENTS["vector"], "timezone": "+99:00"}, "utc_offset is not valid"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -69,22 +71,21 @@ def test_an_unusable_event_is_refused_without_quoting_it(event, message):
     assert "hunter2" not in str(refusal.value)
 
 
-def test_real_rsyslog_through_a_rotation(kafka, topic, logs, tmp_path):
-    require(rsyslogd(), MISSING)
-    odd = b'\tError from "slot1": C:\\caf\xe9\\in.dat\r\n01/02/25 03:04:05 Received match <192.0.2.1:1>#123\n'
-    append(logs / "StarterLog.slot1", lines(0, 200) + odd)
-    append(logs / "ShadowLog", lines(0, 1))
+def test_filebeats_recipe_suits_kafka_4_and_short_logs():
+    recipe = yaml.safe_load((RECIPES / "filebeat.yml").read_text())
+    assert recipe["output.kafka"]["version"] == "2.1.0"
+    assert recipe["filebeat.inputs"][0]["prospector.scanner.fingerprint"]["length"] == 128
+    assert decode(EVENTS["filebeat"]).offset == 0
 
-    def sent(stream):
-        return b"".join(chunk.data for chunk in topic.records() if chunk.stream == stream)
 
-    with rsyslog(kafka.address, f"{topic.prefix}.raw", logs, tmp_path / "rsyslog") as program:
-        program.wait_until(lambda: len(topic.records()) >= 203, "send", 60)
-        (logs / "StarterLog.slot1").rename(logs / "StarterLog.slot1.old")
-        append(logs / "StarterLog.slot1", lines(200, 5))
-        program.wait_until(lambda: lines(204, 1) in sent("StarterLog.slot1"), "follow the rotation", 60)
-        program.stop()
-    assert sent("StarterLog.slot1") == lines(0, 200) + odd.replace(b"123", b"***") + lines(200, 5)
-    assert sent("ShadowLog") == lines(0, 1)
-    assert {(chunk.pool, chunk.host) for chunk in topic.records()} == {("main", "submit1.example.org")}
-    assert {message.key for message in topic.messages} == {b"submit1.example.org"}
+def test_fluent_bits_recipe_needs_no_new_folder_outlasts_an_outage_and_sends_offsets():
+    recipe = yaml.safe_load((RECIPES / "fluent-bit.yaml").read_text())["pipeline"]
+    (tail,), (kafka,) = recipe["inputs"], recipe["outputs"]
+    assert Path(tail["db"]).parent == Path("/var/lib")
+    assert (kafka["rdkafka.message.timeout.ms"], kafka["queue_full_retries"]) == (0, 0)
+    assert decode({"log": LINE, "host": "exec1", tail["path_key"]: PATH, tail["offset_key"]: 7}).offset == 7
+
+
+def test_vectors_recipe_sends_offsets():
+    source = tomllib.loads((RECIPES / "vector.toml").read_text())["sources"]["condor"]
+    assert decode({**EVENTS["vector"], source["offset_key"]: 7}).offset == 7
