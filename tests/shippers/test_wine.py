@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from deploy.stack.process import Process
+from schemas.raw import Chunk
 from tests.shippers.support import clean_environment, conda_python, lines, ship_arguments, text_of, trimmed
 from tests.support import require
 
@@ -130,4 +131,5 @@ def test_no_rename_is_refused_and_no_line_is_lost(wine, built, kafka, topic, log
     files = text_of(topic.records())
     assert b"".join(files) == expected
     assert len(files) == 8
+    assert {(one.code_page, bool(one.timezone)) for one in topic.records() if isinstance(one, Chunk)} == {(1252, True)}
     assert not trimmed(topic.records())[1]
