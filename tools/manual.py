@@ -12,6 +12,30 @@ from pipeline.settings.load import bare_type
 from pipeline.settings.root import Settings
 
 DOCS = Path(__file__).parents[1] / "docs"
+SETTINGS_INTRODUCTION = """# Change a setting
+
+Every setting has a default, so write down only what differs. This file names the pool, and asks for ten failures
+instead of five before an incident opens:
+
+```toml
+pool = "campus"
+
+[detect]
+threshold = 10
+```
+
+    condorscope analyze /var/log/condor --config condorscope.toml
+    CONDORSCOPE_DETECT_THRESHOLD=10 condorscope analyze /var/log/condor    # the same threshold, without a file
+
+- The file is the one that `--config` or the variable `CONDORSCOPE_CONFIG` names. Variables override it, and flags
+  override both.
+- A setting's variable is `CONDORSCOPE_`, its table and its name. Commas separate a list's items.
+- An unknown name is an error: `unknown setting detect.treshold; did you mean threshold?`
+- A password is never a setting. Name a file that holds it, or a variable: one that begins `CONDORSCOPE_SECRET_`, or
+  any outside the prefix.
+
+[Shipper](shipper.md) has the `[ship]` table, [Tickets](tickets.md) each ticket target's, and
+[Architecture](architecture.md#words) the words used below. `make generated` writes this page from the code."""
 
 
 def table(head, rows):
@@ -78,13 +102,7 @@ def setting_rows(shape):
 def settings_page():
     root = inspect.type_info(Settings)
     parts = [
-        "# Settings",
-        "Made by `make generated` from `pipeline/settings/`.",
-        "Settings come from one TOML file (`--config FILE` or `CONDORSCOPE_CONFIG`), then from variables, then from "
-        "flags. `window` under `[pair]` is the variable `CONDORSCOPE_PAIR_WINDOW`; commas separate a list's items. "
-        "An unknown name is an error. A password is never a setting: name a file or a variable that holds it, either "
-        "`CONDORSCOPE_SECRET_*` or one outside the prefix.",
-        "[Shipper](shipper.md) has the `[ship]` table, and [Tickets](tickets.md) each target's.",
+        SETTINGS_INTRODUCTION,
         table(["Setting", "Default", "Meaning"], setting_rows(root)),
     ]
     for field in root.fields:

@@ -1,4 +1,4 @@
-"""A worker over TLS and SCRAM, with no more rights than docs/guarantees.md lists."""
+"""A worker over TLS and SCRAM, with no more rights than docs/operations.md lists."""
 
 from contextlib import closing
 

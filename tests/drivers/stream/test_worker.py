@@ -83,7 +83,7 @@ def test_it_waits_for_migrate_and_documents_its_metrics(kafka, clickhouse, tmp_p
         assert worker.metric("condorscope_healthy") == 1
         assert worker.get("/tables")[0] == 404
         served = set(re.findall(r"(?m)^# TYPE (condorscope_\w+)", worker.get("/metrics")[1]))
-    manual = (Path(__file__).parents[3] / "docs" / "guarantees.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "operations.md").read_text()
     assert served == set(re.findall(r"`(condorscope_\w+)`", manual))
 
 
