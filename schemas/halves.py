@@ -1,10 +1,13 @@
-"""What one log says of one attempt. Times are by the clock of the host that wrote the log."""
+"""What one source says of one attempt. Times are by the clock of the host that wrote the log."""
 
-from typing import Literal
+from typing import Literal, TypedDict
 
 from msgspec import Struct
 
-from schemas.records import Daemon, Phase, Record
+from schemas.records import Phase, Record
+from schemas.sources import SourceName
+
+MAX_NODES = 1024  # of a parallel job
 
 
 class Fault(Struct, omit_defaults=True, kw_only=True, gc=False):
@@ -21,9 +24,39 @@ class Fault(Struct, omit_defaults=True, kw_only=True, gc=False):
     errno: int | None = None
 
 
+class Facts(TypedDict, total=False):
+    """Fields of `Attempt` that are taken as they are from the best witness."""
+
+    site: str
+    cpus: int
+    gpus: int
+    memory_mb: int
+    accounting_group: str
+    dag_job: str
+    dag_node: str
+    container_image: str
+    input_files: tuple[str, ...]
+    hold_reason: str
+    eviction_reason: str
+    queue_seconds: float
+    input_seconds: float
+    input_bytes: int
+    input_queue_seconds: float
+    output_seconds: float
+    output_bytes: int
+    output_queue_seconds: float
+    transferring_since: float
+    job_ended: float
+    slot_freed: float
+    execute_version: str
+
+
+TIMED_FACTS = ("transferring_since", "job_ended", "slot_freed")
+
+
 class Half(Record, kw_only=True, gc=False):
     id: str
-    daemon: Daemon
+    daemon: SourceName
     host: str
     started: float
     last: float
@@ -63,3 +96,14 @@ class Half(Record, kw_only=True, gc=False):
     disconnected_since: float | None = None
     faults: tuple[Fault, ...] = ()
     lines: tuple[tuple[float, str], ...] = ()
+    version: str | None = None  # HTCondor's, on this host
+    pilot: str | None = None
+    node: int | None = None  # of a parallel job
+    facts: Facts = {}  # noqa: RUF012 (each gets its own; never changed in place, so that copies can share it)
+    stream: str = ""  # of an event log or a history; several may tell of one attempt
+    in_utc: bool = False  # its times do not depend on the zone that the host's logs are read in
+    # What its reader has to remember.
+    nodes: tuple[str, ...] = ()  # a parallel job's other nodes
+    run: int | None = None  # its RunInstanceId
+    output_began: float | None = None
+    told_evicted: bool = False

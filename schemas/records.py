@@ -10,12 +10,14 @@ from msgspec import Struct
 
 from schemas.sources import SourceName
 
-Daemon = Literal["shadow", "schedd", "starter", "startd"]
+Daemon = Literal["shadow", "schedd", "starter", "startd", "master"]
 Outcome = Literal["completed", "failed", "evicted", "removed", "unknown"]
 Phase = Literal["activation", "setup", "input", "execution", "output"]
 Side = Literal["submit", "execute", "network", "storage", "user"]
 Kind = Literal["file", "directory", "file_server", "execute_host", "submit_host", "cluster", "job"]
 Confidence = Literal["certain", "likely", "ambiguous", "unpaired"]
+# `upgraded` is a start with another version, `stopping` an order to stop, and `died` an end by a signal or an error.
+ChangeKind = Literal["started", "upgraded", "reconfigured", "draining", "stopping", "stopped", "died"]
 Severity = Literal["minor", "major", "critical"]
 
 SUBMIT_DAEMONS: tuple[Daemon, ...] = ("shadow", "schedd")
@@ -171,7 +173,17 @@ class Finding(Record, kw_only=True):
     """Something about the logs or a host that an admin should know, and that is no job failure."""
 
     id: str
-    kind: Literal["clock_offset", "silent_host", "lagging_host", "gap", "date_order", "header_format", "limit"]
+    kind: Literal[
+        "clock_offset",
+        "silent_host",
+        "lagging_host",
+        "gap",
+        "date_order",
+        "header_format",
+        "limit",
+        "unreadable_record",
+        "time_zone",
+    ]
     host: str
     time: float
     message: str
@@ -206,8 +218,7 @@ class DaemonChange(Record, kw_only=True):
     id: str
     host: str
     daemon: str  # master, schedd, startd, or another that the master runs
-    # `upgraded` is a start with another version, `stopping` an order to stop, and `died` a stop that nobody ordered.
-    kind: Literal["started", "upgraded", "reconfigured", "draining", "stopping", "stopped", "died"]
+    kind: ChangeKind
     time: float  # by the host's own clock
     condor_version: str | None = None
     previous_version: str | None = None  # before an upgrade

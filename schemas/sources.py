@@ -22,10 +22,16 @@ class Source(NamedTuple):
     reader: str  # its class in pipeline.assemble
     # The fields of an attempt for which its word outranks the others'. For the rest, the earlier entry's does.
     best_witness_of: tuple[str, ...] = ()
+    makes_attempts: bool = True  # False: it only adds to what others tell
 
 
 _BANNER = r"\*\* condor_{0}(?:\.exe)? \(CONDOR_\w+\) STARTING UP"
 _EVENT = r'^\d{3} \(-?\d+\.-?\d+\.-?\d+\) \d|"EventTypeNumber"'
+# The schedd words a hold, and an ad's times are whole seconds and may be left over from an earlier attempt.
+_BEST_IN_EVENTS = (
+    *("hold_reason", "queue_seconds", "input_seconds", "input_queue_seconds"),
+    *("output_seconds", "output_queue_seconds"),
+)
 
 SOURCES: dict[SourceName, Source] = {
     source.name: source
@@ -59,7 +65,6 @@ SOURCES: dict[SourceName, Source] = {
             "lines",
             _BANNER.format("schedd"),
             "schedd.ScheddLog",
-            ("owner",),
         ),
         Source(
             "epochs",
@@ -69,7 +74,7 @@ SOURCES: dict[SourceName, Source] = {
             "ads",
             r"^\*\*\* (?:[A-Z]+ )?ClusterId=",
             "histories.EpochHistory",
-            ("owner", "input_bytes", "output_bytes"),
+            ("input_bytes", "output_bytes"),
         ),
         Source(
             "events",
@@ -79,9 +84,9 @@ SOURCES: dict[SourceName, Source] = {
             "events",
             r"Global JobLog:",
             "events.EventLog",
-            ("hold_reason", "queue_seconds", "input_queue_seconds", "output_queue_seconds"),
+            _BEST_IN_EVENTS,
         ),
-        Source("job_log", ("UserLog",), None, "submit", "events", _EVENT, "events.EventLog", ("hold_reason",)),
+        Source("job_log", ("UserLog",), None, "submit", "events", _EVENT, "events.EventLog", _BEST_IN_EVENTS),
         Source("history", ("history",), "HISTORY", "submit", "ads", r"^\*\*\* Offset = ", "histories.History"),
         Source(
             "transfers",
@@ -91,15 +96,32 @@ SOURCES: dict[SourceName, Source] = {
             "lines",
             r"File Transfer (?:Up|Down)load: JobId: ",
             "transfers.TransferLog",
+            makes_attempts=False,
         ),
-        Source("master", ("MasterLog",), "MASTER_LOG", "either", "lines", _BANNER.format("master"), "master.MasterLog"),
+        Source(
+            "master",
+            ("MasterLog",),
+            "MASTER_LOG",
+            "either",
+            "lines",
+            _BANNER.format("master"),
+            "master.MasterLog",
+            makes_attempts=False,
+        ),
     )
 }
+PRECEDENCE = {name: turn for turn, name in enumerate(SOURCES)}
+SUBMIT_SOURCES = frozenset(name for name, source in SOURCES.items() if source.side == "submit")
+EXECUTE_SOURCES = frozenset(name for name, source in SOURCES.items() if source.side == "execute")
+# Each side's process for the attempt, with the daemon that starts it. Only their logs name processes.
+PARENTS: dict[SourceName, SourceName] = {"shadow": "schedd", "starter": "startd"}
+PROCESS_LOGS = frozenset((*PARENTS, *PARENTS.values()))
 _BY_FILE = {file.lower(): source for source in SOURCES.values() for file in source.files}
 
 # All that is read of a job ad, besides `site_attributes`. ClassAds' names are equal in any letter case.
 AD_ATTRIBUTES = """
     ClusterId ProcId GlobalJobId Owner User AcctGroup AccountingGroup DAGManJobId DAGNodeName JobUniverse JobStatus
+    LastJobStatus Name CondorVersion
     Iwd SUBMIT_Iwd Cmd TransferExecutable In TransferIn TransferInput ShouldTransferFiles ContainerImage DockerImage
     ContainerImageSource RequestCpus RequestGPUs RequestMemory CpusProvisioned GPUsProvisioned MemoryProvisioned
     RemoteHost LastRemoteHost RemoteHosts AllRemoteHosts Node StartdIpAddr ShadowIpAddr ShadowVersion

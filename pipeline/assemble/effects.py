@@ -1,12 +1,13 @@
 """What a recognised line does to a half, whichever daemon wrote it."""
 
 import re
+from typing import Any
 
 from pipeline.knowledge.model import DIRECT_RANK, HINT_SECONDS, Message
 from pipeline.parse.faults import MAX_TEXT
-from pipeline.parse.names import is_ip, is_part_of, read_address, split_slot_name
-from schemas.halves import Fault, Half
-from schemas.records import Daemon
+from pipeline.parse.names import is_ip, is_part_of, pilot_of, read_address, split_slot_name
+from schemas.halves import Facts, Fault, Half
+from schemas.sources import SourceName
 
 MAX_FAULTS = 8
 FIRST_LINES, LAST_LINES = 14, 10
@@ -17,7 +18,7 @@ def _has_failed(half: Half) -> bool:
     return any(fault.fails for fault in half.faults)
 
 
-def written_on_windows(text: str, daemon: Daemon) -> bool:
+def written_on_windows(text: str, daemon: SourceName) -> bool:
     """Judged by its paths, unless they may be quoted from the other host."""
     relayed = ("STARTER at" if daemon == "shadow" else "SHADOW at") in text
     return "\\" in text and not relayed and bool(_WINDOWS_PATH.search(text))
@@ -27,6 +28,12 @@ def with_line(lines: tuple[tuple[float, str], ...], time: float, text: str) -> t
     if len(lines) >= FIRST_LINES + LAST_LINES:
         lines = lines[:FIRST_LINES] + lines[FIRST_LINES + 1 :]
     return (*lines, (time, text[:MAX_TEXT]))
+
+
+def owner_of(user: str) -> str | None:
+    """The claims of parallel jobs are made in the name of the schedd's dedicated scheduler."""
+    name = user.partition("@")[0]
+    return None if name == "DedicatedScheduler" else name
 
 
 def fill_in(half: Half, groups: dict[str, str | None]) -> None:
@@ -43,6 +50,7 @@ def fill_in(half: Half, groups: dict[str, str | None]) -> None:
         elif group == "name":
             slot, host = split_slot_name(value)
             half.slot = slot if is_part_of(slot, half.slot) else half.slot or slot
+            half.pilot = half.pilot or pilot_of(value)
             if is_ip(host):
                 half.peer_ip = half.peer_ip or host
             elif slot or not half.peer_name:
@@ -50,7 +58,7 @@ def fill_in(half: Half, groups: dict[str, str | None]) -> None:
         elif group == "ip":
             half.peer_ip = half.peer_ip or value
         elif group == "owner":
-            half.owner = value.partition("@")[0]
+            half.owner = owner_of(value)
         elif group == "slot":
             half.slot = value
 
@@ -67,12 +75,15 @@ def apply_event(half: Half, event: str | None, groups: dict[str, str | None], ti
         half.processes = max(0, half.processes - 1)
         half.job_ended, half.ran = not half.processes, True
         half.exit_code, half.exit_signal = _number(groups, "status"), _number(groups, "signal")
+        if half.daemon == "starter":
+            half.facts = {**half.facts, "job_ended": time}
     elif event == "fatal":
         half.daemon_exit = 4
     elif event in ("stop", "remove"):
         orphaned = half.daemon != "shadow" and half.disconnected_since is not None
         if not (half.job_ended or orphaned or _has_failed(half) or half.stopped == "removed"):
             half.stopped = "removed" if event == "remove" else "evicted"
+            learn(half, eviction_reason=_reason(groups))
     elif event == "disconnected":
         half.disconnected_since = half.disconnected_since or time
     elif event == "reconnected":
@@ -81,10 +92,15 @@ def apply_event(half: Half, event: str | None, groups: dict[str, str | None], ti
     elif event == "hold":
         half.held = True
         half.hold_code, half.hold_subcode = _number(groups, "code"), _number(groups, "subcode")
+        learn(half, hold_reason=_reason(groups))
     elif event == "refused":
         half.refused = True
     elif event == "evicted":
         half.evicted = True
+
+
+def _reason(groups: dict[str, str | None]) -> str | None:
+    return (groups.get("reason") or "")[:MAX_TEXT] or None
 
 
 def _number(groups: dict[str, str | None], name: str) -> int | None:
@@ -123,3 +139,16 @@ def with_fault(half: Half, fault: Fault) -> tuple[Fault, ...]:
     if (fault.fails, fault.rank) <= (weakest.fails, weakest.rank):
         return faults
     return (*(known for known in faults if known is not weakest), fault)
+
+
+def learn(half: Half, **facts: Any) -> None:
+    """Adds the facts that are known. The half gets a new dict, since its copies share the old one."""
+    known: Any = {name: value for name, value in facts.items() if value is not None}
+    merged: Facts = half.facts | known
+    half.facts = merged
+
+
+def unlearn(half: Half, name: str) -> None:
+    if name in half.facts:
+        rest: Any = {known: value for known, value in half.facts.items() if known != name}
+        half.facts = rest

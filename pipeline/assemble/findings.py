@@ -1,8 +1,9 @@
-"""What an admin is told when a log's headers cannot be taken at their word."""
+"""What an admin is told when a log cannot be taken at its word."""
 
 import re
 
 from pipeline.assemble.stream import Stream
+from pipeline.text import counted
 from schemas.records import Finding, derive_id
 
 # Every daemon's start has this line, and a rule for it.
@@ -39,5 +40,18 @@ def date_order_finding(stream: Stream) -> Finding:
         time=stream.clock.last or 0.0,
         message=f"the date in {stream.clock.contradicted} shows that earlier lines of {stream.name} on {stream.host} "
         f"were read with day and month swapped: set logs.date_order to {order}",
+        stream=stream.name,
+    )
+
+
+def unreadable_finding(stream: Stream, clock: float) -> Finding:
+    return Finding(
+        pool=stream.pool,
+        id=derive_id("unreadable_record", stream.pool, stream.host, stream.name),
+        kind="unreadable_record",
+        host=stream.host,
+        time=clock,
+        message=f"{counted(stream.unreadable_records, 'record')} of {stream.name} on {stream.host} could not be read, "
+        f"the latest because {stream.unreadable_because}; the rest was read, and log_lines keeps every line",
         stream=stream.name,
     )

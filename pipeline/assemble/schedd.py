@@ -1,8 +1,10 @@
 """The SchedLog: it knows each attempt's owner, and how a shadow ended even if the shadow could not say."""
 
-from pipeline.assemble.log import Match
+from pipeline.assemble.effects import learn
+from pipeline.assemble.log import CHANGE_EVENTS, Match
 from pipeline.assemble.submit import SubmitLog
 from pipeline.knowledge.model import Message
+from pipeline.parse.faults import MAX_TEXT
 from pipeline.parse.names import read_address
 from schemas.halves import Half
 
@@ -11,14 +13,15 @@ _KILLED = -1  # stands for the exit status of a shadow that has none
 
 
 class ScheddLog(SubmitLog):
-    daemon = "schedd"
-
     def handle(self, rule: Message, match: Match, time: float, tag: str, first: str, second: str, /) -> None:
         event, stream = rule.event, self.stream
-        if event in ("version", "windows"):
+        if event in CHANGE_EVENTS:
+            self.note_change(event, match, time)
+            stream.shutting_down = stream.shutting_down or event == "shutdown"
+        elif event == "windows":
             self.learn_about_host(event, match)
-        elif event in ("banner", "shutdown"):
-            stream.shutting_down = event == "shutdown"
+        elif event == "banner":
+            stream.shutting_down = False
         elif event == "shadow_started":
             self.record(match["pid"], self._started(match, time), rule, match, time)
         elif event == "shadow_switched":
@@ -26,6 +29,7 @@ class ScheddLog(SubmitLog):
         elif event == "hold_requested":
             if (found := self.running(match["job"])) and found[1].daemon_exit is None:
                 found[1].held = True
+                learn(found[1], hold_reason=match.string.partition("on hold: ")[2][:MAX_TEXT] or None)
                 self.record(*found, rule, match, time)
         elif found := self._subject(match, time):
             pid, half = found
@@ -52,7 +56,7 @@ class ScheddLog(SubmitLog):
         if previous:  # the claim is the same
             half.slot, half.owner = previous.slot, previous.owner
             half.peer_name, half.peer_ip = previous.peer_name, previous.peer_ip
-            half.peer_behind_nat = previous.peer_behind_nat
+            half.peer_behind_nat, half.pilot = previous.peer_behind_nat, previous.pilot
         return half
 
     def _subject(self, match: Match, time: float) -> tuple[str, Half] | None:

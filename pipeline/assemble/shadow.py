@@ -7,21 +7,18 @@ from pipeline.assemble.log import Match
 from pipeline.assemble.submit import SubmitLog
 from pipeline.knowledge.model import Message
 from pipeline.parse.faults import sandbox_pid
-from pipeline.parse.header import SLOT
-from schemas.halves import Half
+from pipeline.parse.names import starter_named
+from schemas.halves import MAX_NODES, Half
 
 BANNER_SECONDS = 60  # a shadow that has no command socket by then has died
 MAX_ADDRESSES = 32
 MAX_UNCLAIMED_BANNERS = 2000
 _HOST_EVENTS = frozenset(("pid", "socket", "version", "windows"))
 _ANSWERS = frozenset(("accepted", "delayed", "refused"))
-_STARTER_NAME = re.compile(rf"(?:Error from|starter on|execution point|startd) (?P<name>{SLOT}@(?:\S*@)?[\w.-]*\w)")
 _STARTER_IP = re.compile(r"STARTER at ([\d.]+)|SHADOW at \S+ failed to send file\(s\) to <([\d.]+)")
 
 
 class ShadowLog(SubmitLog):
-    daemon = "shadow"
-
     def handle(self, rule: Message, match: Match, time: float, tag: str, job: str, pid: str, /) -> None:
         event = rule.event
         if event in _HOST_EVENTS:
@@ -42,11 +39,13 @@ class ShadowLog(SubmitLog):
         if event == "accepted" and not half.accepted:
             half.started, half.start_seen, half.accepted = time, True, True
             half.serial = self.stream.serial = self.stream.serial + 1
+        elif event == "accepted" and len(half.nodes) < MAX_NODES - 1 and (address := match.groupdict().get("address")):
+            half.node, half.nodes = 0, (*half.nodes, address)
         elif event in ("delayed", "refused"):
             half.start_seen = True
         elif event == "reconnecting":
             half.disconnected_since = half.disconnected_since or time
-        elif rule.access or rule.cause or event == "hold":
+        elif (rule.access or rule.cause or event == "hold") and not half.nodes:  # it may be any node's starter
             _learn_about_starter(half, match.string)
         self.record(pid, half, rule, match, time)
 
@@ -110,7 +109,7 @@ def _is_over(half: Half, event: str | None) -> bool:
 
 def _learn_about_starter(half: Half, text: str) -> None:
     half.peer_pid = half.peer_pid or sandbox_pid(text)
-    if "@" in text and (found := _STARTER_NAME.search(text)):
-        fill_in(half, found.groupdict())
+    if name := starter_named(text):
+        fill_in(half, {"name": name})
     if not half.peer_ip and (found := _STARTER_IP.search(text)):
         half.peer_ip = found[1] or found[2]

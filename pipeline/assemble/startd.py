@@ -1,19 +1,25 @@
 """The StartLog: it knows the job of a starter that never logged one, and how a killed starter died."""
 
-from pipeline.assemble.log import Log, Match
+import re
+
+from pipeline.assemble.effects import learn, owner_of
+from pipeline.assemble.log import CHANGE_EVENTS, Log, Match
 from pipeline.knowledge.model import Message
 from pipeline.parse.names import read_address
 
 MAX_OWNERS = 4096
 _ONLY_SLOT = "-"
+_BIRTH = re.compile(r"#(\d{9,10})#")
+_START_UP = 20  # seconds from the banner until a startd notes the time
+_ZONE_STEP = 900  # the log may be read in another zone than it was written in
 
 
 class StartdLog(Log):
-    daemon = "startd"
-
     def handle(self, rule: Message, match: Match, time: float, tag: str, slot: str, job: str, /) -> None:
         event, key = rule.event, slot or _ONLY_SLOT
-        if event in ("socket", "version", "windows"):
+        if event in CHANGE_EVENTS:
+            self.note_change(event, match, time)
+        elif event in ("socket", "windows"):
             self.learn_about_host(event, match)
         elif event == "banner":
             for key, half in sorted(self.halves.items()):
@@ -21,7 +27,7 @@ class StartdLog(Log):
         elif event == "claimed":
             if len(self.stream.owners) >= MAX_OWNERS:
                 self.stream.owners.clear()
-            self.stream.owners[key] = match["owner"].partition("@")[0]
+            self.stream.owners[key] = owner_of(match["owner"]) or ""
         elif event == "slot_free":
             self._free(key, time)
         elif "claim" in match.re.groupindex:
@@ -37,7 +43,7 @@ class StartdLog(Log):
             key = key if event == "activating" else "refused " + key
             half = self.open(key, time, start_seen=True)
             name = key.removeprefix("refused ")
-            half.slot, half.owner = None if name == _ONLY_SLOT else name, self.stream.owners.get(name)
+            half.slot, half.owner = None if name == _ONLY_SLOT else name, self.stream.owners.get(name) or None
         if half is None or half.closed:
             return
         self.record(key, half, rule, match, time)
@@ -51,10 +57,17 @@ class StartdLog(Log):
         """One half per shadow, however often it tries. A claim from before a restart is rightly unknown."""
         shadow = read_address(match["address"]).endpoint
         key = "rejected " + shadow
-        if key not in self.halves and read_address(match["claim"]).endpoint == self.stream.own_endpoint:
+        if key not in self.halves and self._is_own_claim(match):
             half = self.open(key, time, start_seen=True)
             half.shadow_addresses, half.closed = (shadow,), True
             self.record(key, half, rule, match, time)
+
+    def _is_own_claim(self, match: Match) -> bool:
+        """A restarted startd may have the old one's address, but a claim also states when its startd began."""
+        born, stated = self.stream.born, _BIRTH.match(match.string, match.end("claim"))
+        if born is not None and stated and (int(stated[1]) - born + 2) % _ZONE_STEP > _START_UP:
+            return False
+        return read_address(match["claim"]).endpoint == self.stream.own_endpoint
 
     def _starter_ended(self, rule: Message, match: Match, time: float) -> None:
         """The line names no slot. Unless the pid is known, it waits for the line that frees the slot."""
@@ -83,4 +96,5 @@ class StartdLog(Log):
                 half.faults += () if half.stopped else ending.faults
         if half and not half.closed:
             half.last = max(half.last, time)
+            learn(half, slot_freed=time)
             self.close(key, half)

@@ -1,6 +1,7 @@
 """A StarterLog: usually one slot's starters in turn, but all slots may share one file."""
 
-from pipeline.assemble.log import LINGER, Log, Match
+from pipeline.assemble.log import Log, Match
+from pipeline.assemble.reader import LINGER
 from pipeline.knowledge.model import Message
 from pipeline.parse.faults import sandbox_pid
 from pipeline.parse.names import daemon_and_slot, read_address
@@ -13,8 +14,6 @@ _HOST_EVENTS = frozenset(("socket", "version", "windows", "pid"))
 
 
 class StarterLog(Log):
-    daemon = "starter"
-
     def handle(self, rule: Message, match: Match, time: float, tag: str, job: str, second: str, /) -> None:
         event, stream = rule.event, self.stream
         if event in _HOST_EVENTS:
@@ -92,7 +91,11 @@ class StarterLog(Log):
         half, stream = self.halves.get(key), self.stream
         if event == "pid" and (half is None or half.closed or half.pid not in (None, int(match["pid"]))):
             half, stream.current = self._begin(key, time, start_seen=True), key  # the banner's first line is missing
-        if half is None or half.closed or event == "version":
+        if half is None or half.closed:
+            return
+        if event == "version":
+            half.version = stream.version
+            self.save(key, half, announce=False)
             return
         half.windows, half.own_ip, half.own_name = stream.windows, stream.own_ip, stream.own_name
         if event == "pid":

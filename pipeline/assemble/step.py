@@ -1,68 +1,56 @@
 """The first step: raw records in; halves, host progress and findings out."""
 
-from collections.abc import Mapping
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from pipeline.assemble.counts import LineCounts
-from pipeline.assemble.findings import date_order_finding, header_findings
+from pipeline.assemble.findings import date_order_finding
 from pipeline.assemble.hosts import Hosts
-from pipeline.assemble.log import Log
-from pipeline.assemble.schedd import ScheddLog
-from pipeline.assemble.shadow import ShadowLog
-from pipeline.assemble.startd import StartdLog
-from pipeline.assemble.starter import StarterLog
+from pipeline.assemble.reader import Reader, Shared
 from pipeline.assemble.stream import Stream
 from pipeline.knowledge.tables import load_knowledge
 from pipeline.parse.clock import ClockState, StreamClock, zone_of
 from pipeline.parse.decode import decode_lines
-from pipeline.parse.faults import FaultReader
-from pipeline.parse.lines import line_batch
+from pipeline.parse.lines import line_batch, record_batch
 from pipeline.parse.names import daemon_and_slot
 from pipeline.parse.quoted import without_false_headers
-from pipeline.parse.scanner import Scanner
 from pipeline.settings.root import Settings
 from pipeline.state import State
 from schemas.halves import Half
-from schemas.raw import Chunk, Gap, Heartbeat, RawRecord
-from schemas.records import Daemon, Finding, HostStatus, LineBatch, derive_id
-from schemas.sources import source_of
+from schemas.raw import OVERLONG, WITHHELD, Chunk, Gap, Heartbeat, RawRecord
+from schemas.records import DaemonChange, Finding, HostStatus, LineBatch, derive_id
+from schemas.sources import SOURCES, source_of
 from shippers.mask import mask_after, open_line
 
-_LOGS: Mapping[Daemon, type[Log]] = {
-    "shadow": ShadowLog,
-    "schedd": ScheddLog,
-    "starter": StarterLog,
-    "startd": StartdLog,
-}
 _IDLE_CHECK_SECONDS = 3600
 
 
 class Assembled(NamedTuple):
     lines: LineBatch | None
-    records: list[Half | HostStatus | Finding]
+    records: list[Half | HostStatus | Finding | DaemonChange]
 
 
 class Assembler:
     def __init__(self, settings: Settings, state: State, keep_lines: bool = False) -> None:
-        self.counts = LineCounts()
+        self._shared = Shared(settings.logs, load_knowledge(settings.logs.rules), state)
+        self.counts = self._shared.counts
         self._settings = settings.logs
         self._max_open = settings.logs.max_open_days * 86400
         self._keep_lines = keep_lines
-        self._knowledge = load_knowledge(settings.logs.rules)
-        self._faults = FaultReader(self._knowledge)
-        self._scanners: dict[Daemon, Scanner] = {}
         self._hosts = Hosts(state)
         self._times = state.table("times", float)
         self._streams = state.table("streams", Stream)
-        self._halves = state.table("halves", Half)
         self._open_secrets = state.table("open secrets", bytes)
-        self._logs: dict[str, Log] = {}
-        for full_key, half in self._halves.items():
+        self._readers: dict[str, Reader] = {}
+        for full_key, half in self._shared.halves.items():
             key, _, own_key = full_key.rpartition("\x1f")
-            if log := self._log(key):
-                log.restore(own_key, half)
+            if reader := self._reader(key):
+                reader.restore(own_key, half)
+        for full_key, idle in self._shared.idle_jobs.items():
+            key, _, job = full_key.rpartition("\x1f")
+            if reader := self._reader(key):
+                reader.idle_jobs[job] = idle
 
     def apply(self, record: RawRecord, received: float | None = None) -> Assembled:
         """`received` is when the record reached the broker: a clock that no host can skew."""
@@ -79,7 +67,7 @@ class Assembler:
 
     def _apply_chunk(self, chunk: Chunk, received: float | None) -> Assembled:
         key, stream = self._stream(chunk)
-        records: list[Half | HostStatus | Finding] = []
+        records: list[Half | HostStatus | Finding | DaemonChange] = []
         expected = stream.positions.get(chunk.file_id)
         offset = (expected or 0) if chunk.offset is None else chunk.offset
         if expected is not None and offset > expected:
@@ -97,22 +85,20 @@ class Assembler:
         self.counts.read += text.count("\n") + (not text.endswith("\n"))
         self.counts.not_utf8 += not_utf8
         zone = zone_of(chunk.timezone, chunk.utc_offset)
-        lines, stamp_before = None, stream.clock.last
+        lines, runs, stamp_before = None, None, stream.clock.last
         as_written = text
-        if stream.daemon:
+        if stream.daemon and SOURCES[stream.daemon].form == "lines":
             text = without_false_headers(text, lambda: StreamClock(replace(stream.clock), zone, chunk.clock))
-        if self._keep_lines:
+        if reader := self._reader(key):
+            runs = reader.read(chunk, text, StreamClock(stream.clock, zone, chunk.clock))
+            records += reader.take_changes()
+        if self._keep_lines and runs is not None:
+            lines = record_batch(chunk, text, runs, stamp_before, stream.daemon)
+        elif self._keep_lines:
             clock = StreamClock(stream.line_clock, zone, chunk.clock)
             lines = line_batch(chunk, text, clock, stream.daemon, stream.slot)
             if text is not as_written:
                 lines.texts = [line.rstrip("\r") for line in as_written.removesuffix("\n").split("\n")]
-        if log := self._log(key):
-            if log.daemon not in self._scanners:
-                self._scanners[log.daemon] = Scanner(self._knowledge, log.daemon)
-            clock = StreamClock(stream.clock, zone, chunk.clock)
-            recognised = log.read(text, self._scanners[log.daemon], clock, self.counts)
-            records += header_findings(stream, text, recognised, chunk.clock)
-            records += log.take_changes()
         if stream.clock.contradicted:
             records.append(date_order_finding(stream))
             stream.clock.contradicted = None
@@ -143,7 +129,11 @@ class Assembler:
             stream.advance(gap.file_id, gap.end)
         stream.forget_banners()
         stream.addresses, stream.unfinished = {}, None
+        if reader := self._reader(key):
+            reader.skip(within_line=gap.reason in (OVERLONG, WITHHELD))
         self._streams.put(key, stream)
+        if gap.reason == WITHHELD:
+            return []
         size = f"{gap.end - start:,} bytes" if gap.end is not None else "an unknown number of bytes"
         finding = Finding(
             pool=gap.pool,
@@ -162,7 +152,8 @@ class Assembler:
         key = f"{record.pool}\x1f{record.host}\x1f{record.stream}"
         if key not in self._streams:
             daemon, slot = daemon_and_slot(record.stream)
-            day_first = self._settings.date_order == "day_first"
+            has_headers = daemon is None or SOURCES[daemon].form == "lines"  # DEBUG_TIME_FORMAT shapes no others
+            day_first = has_headers and self._settings.date_order == "day_first"
             stream = Stream(
                 pool=record.pool,
                 host=record.host,
@@ -175,19 +166,19 @@ class Assembler:
             self._streams.put(key, stream)
         return key, self._streams[key]
 
-    def _log(self, key: str) -> Log | None:
-        stream = self._streams[key]
-        if key not in self._logs and stream.daemon:
-            self._logs[key] = _LOGS[stream.daemon](key, stream, self._halves, self._faults, self._max_open)
-        return self._logs.get(key)
+    def _reader(self, key: str) -> Reader | None:
+        if key not in self._readers and (source := (stream := self._streams[key]).daemon):
+            reader = resolve_name(f"{__package__}.{SOURCES[source].reader}")
+            self._readers[key] = reader(key, stream, source, self._shared)
+        return self._readers.get(key)
 
-    def _expire_idle(self, since: float) -> list[Half]:
+    def _expire_idle(self, since: float) -> list[Half | Finding | DaemonChange]:
         """A host that is gone for good writes no line that would end its halves."""
-        expired: list[Half] = []
+        expired: list[Half | Finding | DaemonChange] = []
         for key in sorted(key for key, stream in self._streams.items() if (stream.heard or since) < since):
-            if log := self._logs.pop(key, None):
-                log.expire_all()
-                expired += log.take_changes()
+            if reader := self._readers.pop(key, None):
+                reader.expire_all()
+                expired += reader.take_changes()
             self._streams.drop(key)
             if key in self._open_secrets:
                 self._open_secrets.drop(key)

@@ -3,16 +3,32 @@
 from msgspec import Struct
 
 from pipeline.parse.clock import ClockState
-from schemas.records import Daemon
+from schemas.sources import SourceName
 
 MAX_FILES = 128
+
+
+class Unfinished(Struct, omit_defaults=True):
+    """The part of an event or ad that has arrived."""
+
+    lines: list[str] = []
+    size: int = 0
+    in_string: bool = False
+
+
+class IdleJob(Struct, array_like=True, frozen=True, gc=False):
+    """What an event log has told of a job that waits for its next attempt."""
+
+    since: float
+    dag_node: str | None = None
+    needs_no_slot: bool = False
 
 
 class Stream(Struct, kw_only=True, omit_defaults=True):
     pool: str
     host: str
     name: str
-    daemon: Daemon | None
+    daemon: SourceName | None
     slot: str | None
     clock: ClockState
     line_clock: ClockState  # for stored lines: it sees every stamp, and must not sway the other
@@ -39,8 +55,13 @@ class Stream(Struct, kw_only=True, omit_defaults=True):
     # Startd.
     owners: dict[str, str] = {}
     exiting: str | None = None
+    born: float | None = None
     # Schedd.
     shutting_down: bool = False
+    # Event logs and histories.
+    unfinished_record: Unfinished | None = None
+    unreadable_records: int = 0
+    unreadable_because: str | None = None
 
     def forget_banners(self) -> None:
         self.banners, self.sockets_due = [], 0

@@ -1,11 +1,14 @@
 """Makes one attempt from its halves."""
 
+from pipeline.diagnose.doubt import doubt_about
+from pipeline.diagnose.facts import copy_facts
 from pipeline.diagnose.failure import describe_failure
 from pipeline.diagnose.outcome import decide, shadow_exit
 from pipeline.diagnose.sides import Sides, runs_on_execute_host
 from pipeline.knowledge.tables import Knowledge
 from schemas.halves import Half
-from schemas.records import SUBMIT_DAEMONS, Attempt, Confidence
+from schemas.records import Attempt, Confidence
+from schemas.sources import PROCESS_LOGS, SOURCES
 
 
 class Diagnoser:
@@ -16,12 +19,10 @@ class Diagnoser:
         self, attempt_id: str, sides: Sides, offset: float | None, confidence: Confidence, reason: str | None
     ) -> Attempt | None:
         """None where the halves say too little to be an attempt. `offset` is the execute host's estimated one."""
-        submits = [half for half in sides[:2] if half]
-        executes = [half for half in sides[2:] if half]
-        if not submits and not _stands_alone(sides):
+        submits, executes = sides.submit, sides.execute
+        if not (SOURCES[submits[0].daemon].makes_attempts if submits else _stands_alone(sides)):
             return None
-        halves = submits + executes
-        shadow, _, starter, _ = sides
+        halves, starter = submits + executes, sides.starter
         shift = _own_offset(submits[0], executes[0], offset) if submits and executes else offset or 0.0
         ending = decide(sides, shift, self._knowledge)
 
@@ -35,24 +36,51 @@ class Diagnoser:
             execute_host=_host(executes, submits),
             outcome=ending.outcome,
             shadow_exit=shadow_exit(sides),
-            logs=tuple([half.daemon for half in halves]),
+            logs=tuple(dict.fromkeys([half.daemon for half in halves])),
             pair_confidence=confidence,
             pair_reason=reason,
             clock_offset=shift if submits and executes else offset,
         )
-        for half in (sides.schedd, sides.startd, starter, shadow):  # later ones know better
-            if half:
-                _copy_facts(attempt, half)
+        copy_facts(attempt, sides, shift)
         if attempt.ran is None and starter and starter.start_seen:
             attempt.ran = False
         if ending.outcome != "unknown" or any(half.expired for half in halves):
-            attempt.ended = max(attempt.started, submits[0].last if submits else executes[0].last - shift)
-        elif not any(half.closed for half in halves):
-            waits = [(shadow and shadow.disconnected_since), (starter and starter.disconnected_since)]
-            attempt.disconnected_since = waits[0] or (waits[1] - shift if waits[1] else None)
+            attempt.ended = max(attempt.started, _end(submits) if submits else executes[0].last - shift)
+        if attempt.ended is None and not _is_over(halves):
+            attempt.disconnected_since = _disconnected_since(sides, shift)
+        else:
+            attempt.transferring_since = None
+        if ending.outcome == "failed":
+            attempt.lost_contact = _disconnected_since(sides, shift)
+        if ending.outcome not in ("evicted", "removed"):
+            attempt.eviction_reason = None
         if ending.blames:
             describe_failure(attempt, sides, ending.blames, shift, self._knowledge)
+        attempt.doubt = doubt_about(attempt, sides)
         return attempt
+
+
+def _end(submits: list[Half]) -> float:
+    """The leading half's last line, unless its log breaks off before another's does."""
+    lead = submits[0]
+    if lead.closed or lead.daemon_exit is not None:
+        return lead.last
+    ends = (half.last for half in submits if half.closed and half.daemon not in PROCESS_LOGS and _tells_end(half))
+    return max(lead.last, next(ends, lead.last))
+
+
+def _tells_end(half: Half) -> bool:
+    return SOURCES[half.daemon].makes_attempts
+
+
+def _is_over(halves: list[Half]) -> bool:
+    return any(half.closed and _tells_end(half) for half in halves)
+
+
+def _disconnected_since(sides: Sides, shift: float) -> float | None:
+    waits = [half.disconnected_since for half in sides.submit]
+    waits += [half.disconnected_since - shift for half in sides.execute if half.disconnected_since]
+    return next((time for time in waits if time), None)
 
 
 def _stands_alone(sides: Sides) -> bool:
@@ -67,7 +95,8 @@ def _stands_alone(sides: Sides) -> bool:
 
 def _own_offset(submit: Half, execute: Half, estimate: float | None) -> float:
     """From this pair alone where possible, so that the attempt does not change when the host's estimate does."""
-    if submit.start_seen and execute.start_seen and not submit.refused:
+    # An event log's first word may come long after the start.
+    if submit.start_seen and execute.start_seen and not submit.refused and SOURCES[submit.daemon].form != "events":
         seconds = execute.started - submit.started
         return 0.0 if -1 <= seconds <= 5 else float(round(seconds))
     if estimate is None and submit.faults and execute.faults:
@@ -82,20 +111,3 @@ def _host(own: list[Half], others: list[Half]) -> str | None:
     names = [half.own_name for half in own] + [half.peer_name for half in others]
     names += [half.peer_ip for half in others] + [half.own_ip for half in own]
     return next((name for name in names if name), None)
-
-
-def _copy_facts(attempt: Attempt, half: Half) -> None:
-    attempt.job = half.job or attempt.job
-    if half.slot and not (attempt.slot or "").startswith(half.slot + "_"):  # keep slot1_4 rather than slot1
-        attempt.slot = half.slot
-    attempt.owner = attempt.owner or half.owner
-    if half.daemon in SUBMIT_DAEMONS:
-        attempt.shadow_pid = half.pid
-    else:
-        attempt.starter_pid = half.pid or attempt.starter_pid
-    if half.ran:
-        attempt.ran = True
-    if half.job_ended:
-        attempt.exit_code, attempt.exit_signal = half.exit_code, half.exit_signal
-    if half.held:
-        attempt.held, attempt.hold_code, attempt.hold_subcode = True, half.hold_code, half.hold_subcode

@@ -38,8 +38,8 @@ def explain_codes(attempt: Attempt, sides: Sides, tables: Tables) -> tuple[str, 
         found[label] = _BEFORE_DIRECTIONS.get((code, attempt.phase), meaning)
     if (status := shadow_exit(sides)) is not None:
         found[f"shadow exit {status}"] = tables["shadow_exit"].get(str(status))
-    for half in (sides.starter, sides.startd):
-        if half and half.daemon_exit:
+    for half in sides.execute:
+        if half.daemon_exit:
             found[f"starter exit {half.daemon_exit}"] = tables["starter_exit"].get(str(half.daemon_exit))
     return tuple(f"{label}: {meaning}" for label, meaning in found.items() if meaning)
 

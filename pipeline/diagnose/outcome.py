@@ -26,13 +26,12 @@ class Ending(NamedTuple):
 
 
 def decide(sides: Sides, offset: float, knowledge: Knowledge) -> Ending:
-    shadow, schedd, starter, startd = sides
-    status = shadow_exit(sides)
-    completed = status in _COMPLETED or bool(shadow and shadow.job_ended)
+    shadow, starter, startd = sides.shadow, sides.starter, sides.startd
+    status, records = shadow_exit(sides), sides.records
+    completed = status in _COMPLETED or any(half.job_ended for half in sides.submit)
     blames = [
         Blame(fault, half, fault.time - offset if runs_on_execute_host(half) else fault.time)
         for half in sides
-        if half
         for fault in half.faults
     ]
     if blames:
@@ -41,13 +40,12 @@ def decide(sides: Sides, offset: float, knowledge: Knowledge) -> Ending:
             return Ending("failed", sorted(blames, key=_best_first))
     if completed:
         return Ending("completed")
-    if status in _REMOVED:
-        return Ending("removed")
-    if shadow and shadow.stopped == "removed":  # it says the same of condor_hold
-        return Ending("evicted" if schedd and schedd.held else "removed")
+    if status in _REMOVED or any(half.stopped == "removed" for half in sides.submit):
+        # A shadow says the same of condor_hold.
+        return Ending("evicted" if any(half.held for half in sides.submit) else "removed")
     if shadow and shadow.held and _ended_by_itself(sides):  # on_exit_hold
         return Ending("completed")
-    if status in _EVICTED or (shadow and (shadow.evicted or shadow.held)):
+    if status in _EVICTED or any(half.evicted or half.held for half in (shadow, *records) if half):
         # A shadow that gives up on a lost starter also says "evicted".
         lost = shadow and shadow.disconnected_since is not None and not shadow.stopped and blames
         return Ending("failed", sorted(blames, key=_best_first)) if lost else Ending("evicted")
@@ -55,7 +53,7 @@ def decide(sides: Sides, offset: float, knowledge: Knowledge) -> Ending:
         if starter.stopped:
             return Ending("evicted")
         # The shadow may yet fail to take the output, so it has the last word where its log is being read.
-        if starter.job_ended and not (shadow or schedd) and not any(_in_output(fault) for fault in starter.faults):
+        if starter.job_ended and not sides.submit and not any(_in_output(fault) for fault in starter.faults):
             return Ending("completed")
     if startd and startd.stopped and startd.closed:
         return Ending("evicted")
@@ -68,11 +66,11 @@ def shadow_exit(sides: Sides) -> int | None:
             return half.daemon_exit
     # In the local universe there is no shadow, and the starter exits as one would.
     status = sides.starter and sides.starter.daemon_exit
-    return status if status in (*_COMPLETED, *_REMOVED, *_EVICTED) and not (sides.shadow or sides.schedd) else None
+    return status if status in (*_COMPLETED, *_REMOVED, *_EVICTED) and not sides.submit else None
 
 
 def _ended_by_itself(sides: Sides) -> bool:
-    return bool(sides.starter and sides.starter.job_ended) and not any(half.stopped for half in sides if half)
+    return bool(sides.starter and sides.starter.job_ended) and not any(half.stopped for half in sides)
 
 
 def _best_first(blame: Blame) -> tuple[int, float, bool]:
@@ -87,29 +85,31 @@ def _recent(blames: list[Blame], sides: Sides, offset: float) -> list[Blame]:
     """Without the hints from long before the trouble began."""
     starts = [blame.time for blame in blames if blame.fault.fails]
     for half in sides:
-        if half and half.disconnected_since is not None:
+        if half.disconnected_since is not None:
             starts.append(half.disconnected_since - offset if runs_on_execute_host(half) else half.disconnected_since)
     return [blame for blame in blames if blame.time >= min(starts, default=0.0) - HINT_SECONDS]
 
 
 def _without_echoes(blames: list[Blame], sides: Sides, completed: bool, knowledge: Knowledge) -> list[Blame]:
-    shadow, schedd, starter, startd = sides
+    shadow, schedd, startd = sides.shadow, sides.schedd, sides.startd
     if completed:
         rules = knowledge.rules
         return [b for b in blames if b.fault.rule in rules and rules[b.fault.rule].despite_completion]
     held_on_request = shadow and shadow.held and not any(fault.fails for fault in shadow.faults)
-    if held_on_request or (shadow and shadow.stopped) or shadow_exit(sides) in _REMOVED:
+    told_to_stop = any(half.stopped == "removed" or (half.stopped and half.held) for half in sides.records)
+    if held_on_request or told_to_stop or (shadow and shadow.stopped) or shadow_exit(sides) in _REMOVED:
         return [
             b
             for b in blames
-            if (b.half is shadow and shadow.held) or (b.fault.rank >= DIRECT_RANK and not _in_output(b.fault))
+            if (b.half.held and b.half.daemon != "schedd" and not runs_on_execute_host(b.half))
+            or (b.fault.rank >= DIRECT_RANK and not _in_output(b.fault))
         ]
-    if ((starter and starter.stopped) or (startd and startd.stopped)) and not (startd and startd.faults):
+    if any(half.stopped for half in (*sides.execute, *sides.records)) and not (startd and startd.faults):
         # A vacated starter abandons its transfers, which the shadow sees as failures.
-        held = bool(schedd and schedd.held)
+        held = any(half.held for half in (schedd, *sides.records) if half)
         blames = [blame for blame in blames if not _follows_from_vacate(blame.fault, held)]
-        if startd and startd.stopped and startd.daemon_exit == 0:
-            # Preempted while its shadow was away, as in a schedd restart: the shadow then finds it gone.
+        if any(half.stopped and half.daemon_exit == 0 for half in sides.execute):
+            # It left without a word, as it does while it receives input or its shadow is away: that then finds it gone.
             blames = [b for b in blames if b.fault.cause != "connection_lost" or b.fault.rank > _STARTER_GONE_RANK]
     if schedd and schedd.held and shadow and shadow.evicted and not shadow.faults:
         # The starter told the shadow why, which from 23.8.1 neither need log. Then the shadow hung up.

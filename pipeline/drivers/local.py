@@ -11,7 +11,7 @@ from pipeline.settings.root import Settings
 from pipeline.state import State
 from schemas.halves import Half
 from schemas.raw import RawRecord
-from schemas.records import Attempt, Finding, HostStatus, Incident, LineBatch, Record
+from schemas.records import Attempt, DaemonChange, Finding, HostStatus, Incident, LineBatch, Record
 
 # Halves that wait for the later steps. Most attempts end within one batch, and so are paired only once.
 BATCH = 8000
@@ -31,7 +31,7 @@ class LocalDriver:
         self._assembler = Assembler(settings, states["assemble"], keep_lines)
         self._pairer = Pairer(settings, states["pair"])
         self._detector = Detector(settings, states["detect"])
-        self._pending: list[Half | HostStatus | Finding] = []
+        self._pending: list[Half | HostStatus | Finding | DaemonChange] = []
 
     @property
     def counts(self) -> LineCounts:

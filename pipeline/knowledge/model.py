@@ -122,4 +122,10 @@ EVENT_GROUPS: dict[str, tuple[str, ...]] = {
     "shadow_exit": ("pid",),
     "hold_requested": ("job",),
     "shutdown": (),
+    # master, schedd and startd; the group `daemon` names another than the log's own
+    "daemon_started": (),
+    "daemon_reconfigured": (),
+    "daemon_draining": (),
+    "daemon_stopping": (),
+    "daemon_exit": (),
 }

@@ -16,7 +16,7 @@ _DATA = Path(__file__).with_name("data")
 # Earlier files are tried first.
 _FILES = (
     *("evictions", "checkpoints", "plugins", "transfer", "containers", "credentials", "execution", "limits"),
-    *("activation", "connection", "daemons", "lifecycle", "fallback", "codes"),
+    *("activation", "connection", "daemons", "lifecycle", "changes", "fallback", "codes"),
 )
 # An override of the first field leaves the second behind, which was written to go with the built-in value.
 _GOES_WITH = {"next_step": "next_step_windows", "pattern": "of_plugin"}

@@ -34,3 +34,18 @@ def overflow_finding(half: Half, limit: int) -> Finding:
         message=f"more than {limit:,} ended attempts wait for another log (pair.max_waiting), so the oldest are let "
         "go; if the other side's logs still come, those attempts will show twice",
     )
+
+
+def zone_finding(pool: str, host: str, error: float, time: float) -> Finding:
+    way = "later" if error > 0 else "earlier"
+    return Finding(
+        pool=pool,
+        id=derive_id("time_zone", pool, host),
+        kind="time_zone",
+        host=host,
+        time=time,
+        message=f"the logs of {host or 'the submit host'} are read in the wrong time zone, so its attempts show "
+        f"{duration(error)} {way} than its job records state: give its zone with --timezone",
+        active=bool(error),
+        seconds=error,
+    )

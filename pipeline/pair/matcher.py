@@ -152,8 +152,12 @@ class Matcher:
         ordered = sorted((self.parties[item] for item in tied), key=_in_order)
         submits, executes = [party for party in ordered if party.submits], [p for p in ordered if not p.submits]
         in_turn = len(submits) == len(executes) and len({party.slot for party in ordered}) == 1 and submits[0].slot
+        if in_nodes := len(submits) == len(executes) and _are_nodes_of_one_job(submits):
+            # They differ in nothing but their number, and their starters were forked in that order.
+            submits.sort(key=lambda party: party.node or 0)
+            executes.sort(key=lambda party: (party.time, party.starter_pid or 0))
         pairs = list(zip(submits, executes, strict=False))
-        if len(tied) == 2 or (in_turn and not queue and all(b.id in self._top(a.id) for a, b in pairs)):
+        if len(tied) == 2 or ((in_turn or in_nodes) and not queue and all(b.id in self._top(a.id) for a, b in pairs)):
             choices = {}
             for submit, execute in pairs:
                 confidence, reason = _grounds(self._top(submit.id)[execute.id], by_order=len(tied) > 2)
@@ -180,6 +184,11 @@ class Matcher:
 
 def _in_order(party: Party) -> tuple[float, int, str]:
     return party.time, party.serial, party.id
+
+
+def _are_nodes_of_one_job(submits: list[Party]) -> bool:
+    nodes = {party.node for party in submits}
+    return None not in nodes and len(nodes) == len(submits) and len({(one.host, one.job) for one in submits}) == 1
 
 
 def _same_but_for_its_end(one: Party, other: Party) -> bool:

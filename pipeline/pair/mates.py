@@ -1,23 +1,23 @@
 """Joins a shadow to its schedd's half and a starter to its startd's. Both logs share a host, and so a clock."""
 
-from pipeline.pair.entries import Entry
+from pipeline.pair.joined import JoinedHalf
 from pipeline.pair.repeated_hour import later_reading
 from pipeline.pair.timeline import Timelines
 from pipeline.state import Table
 from schemas.halves import Half
-from schemas.records import SUBMIT_DAEMONS, Daemon
+from schemas.sources import PARENTS, SUBMIT_SOURCES, SourceName
 
 SPAWN_SECONDS = 60  # the longest that a child takes to write its first line
-_OTHER: dict[Daemon, Daemon] = {"shadow": "schedd", "schedd": "shadow", "starter": "startd", "startd": "starter"}
+_OTHER = PARENTS | {parent: child for child, parent in PARENTS.items()}
 _NEAREST = 3
 
 Key = tuple[object, ...]
 
 
 class Mates:
-    def __init__(self, entries: Table[Entry]) -> None:
-        self._entries = entries
-        self._index: dict[Daemon, Timelines[Key]] = {daemon: Timelines() for daemon in _OTHER}
+    def __init__(self, joined: Table[JoinedHalf]) -> None:
+        self._joined = joined
+        self._index: dict[SourceName, Timelines[Key]] = {daemon: Timelines() for daemon in _OTHER}
 
     def add(self, half: Half) -> None:
         for key, time in _places(half):
@@ -33,30 +33,30 @@ class Mates:
 
     def choose(self, changed: list[str]) -> dict[str, str | None]:
         """The mate of every half that the change may affect. Two halves are mates if each is the other's best."""
-        entries = self._entries
+        joined = self._joined
         bests: dict[str, str | None] = {}
         queue = list(changed)
         for item in changed:
-            bests[item], rivals = self._best(entries[item].half)
+            bests[item], rivals = self._best(joined[item].half)
             queue += rivals
         mates: dict[str, str | None] = {}
         while queue:
             if (item := queue.pop()) in mates:
                 continue
             if item not in bests:
-                bests[item] = self._best(entries[item].half)[0]
+                bests[item] = self._best(joined[item].half)[0]
             if (best := bests[item]) and best not in bests:
-                bests[best] = self._best(entries[best].half)[0]
+                bests[best] = self._best(joined[best].half)[0]
             mate = mates[item] = best if best and bests[best] == item else None
-            queue += filter(None, (mate, entries[item].mate))
+            queue += filter(None, (mate, joined[item].mate))
         return mates
 
     def _best(self, half: Half) -> tuple[str | None, list[str]]:
         """The best mate, and all that fit."""
-        entries, is_child = self._entries, half.daemon in ("shadow", "starter")
+        joined, is_child = self._joined, half.daemon in PARENTS
         costs = []
         for item in self.nearby(half):
-            other = entries[item].half
+            other = joined[item].half
             if (cost := _cost(half, other) if is_child else _cost(other, half)) is not None:
                 costs.append((cost, item))
         return min(costs)[1] if costs else None, [item for _, item in costs]
@@ -81,7 +81,9 @@ def _places(half: Half) -> list[tuple[Key, float]]:
 
 
 def _keys(half: Half) -> list[Key]:
-    if half.daemon in SUBMIT_DAEMONS:
+    if half.node:  # the schedd's half goes with a parallel job's first node
+        return []
+    if half.daemon in SUBMIT_SOURCES:
         if half.earlier_pids:
             return [(half.host, half.job, pid) for pid in {half.pid, *half.earlier_pids}]
         return [(half.host, half.job, half.pid)]

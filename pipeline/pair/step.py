@@ -6,13 +6,16 @@ from msgspec.structs import replace
 
 from pipeline.diagnose.attempt import Diagnoser
 from pipeline.knowledge.tables import load_knowledge
-from pipeline.pair.entries import Entry
-from pipeline.pair.offsets import HostClock
-from pipeline.pair.pool import PoolPairer
+from pipeline.pair.joined import JoinedHalf
+from pipeline.pair.pool import PoolPairer, Tables
+from pipeline.pair.submit_hosts import SubmitHost
 from pipeline.settings.root import Settings
 from pipeline.state import State
 from schemas.halves import Half
-from schemas.records import Attempt, Finding, HostStatus
+from schemas.records import Attempt, DaemonChange, Finding, HostStatus
+from schemas.sources import SUBMIT_SOURCES
+
+_STATUS_LAG = 10  # seconds by which a host's last event may be out of date
 
 
 class Pairer:
@@ -20,29 +23,35 @@ class Pairer:
         self._hosts = state.table("hosts", HostStatus)
         self._settings = settings.pair
         self._diagnoser = Diagnoser(load_knowledge(settings.logs.rules))
-        self._entries = state.table("entries", Entry)
-        self._clocks = state.table("clocks", HostClock)
-        self._pools: dict[str, PoolPairer] = {}
-        by_pool: dict[str, list[Entry]] = {}
-        for entry in self._entries.values():
-            by_pool.setdefault(entry.half.pool, []).append(entry)
-        for pool, entries in by_pool.items():
-            self._pool(pool).restore(entries)
+        self._tables = Tables(state)
+        by_pool: dict[str, list[JoinedHalf]] = {}
+        for one in self._tables.joined.values():
+            by_pool.setdefault(one.half.pool, []).append(one)
+        self._pools = {
+            pool: PoolPairer(pool, self._settings, self._tables, self._diagnoser, saved)
+            for pool, saved in by_pool.items()
+        }
+        for key, status in self._hosts.items():
+            # State that 0.1.0 saved: it let each attempt go at once, and kept no note of how far it had come.
+            if key not in self._tables.submit_hosts and status.last_event and _submits(status):
+                self._tables.submit_hosts.put(key, SubmitHost(let_go=(0.0, status.last_event + _STATUS_LAG)))
 
     @property
     def horizon(self) -> float:
         """The time up to which a late log may find its attempt let go. It starts at 0 again after a restore."""
         return max((pool.horizon for pool in self._pools.values()), default=0.0)
 
-    def apply(self, records: Iterable[Half | HostStatus | Finding]) -> list[Attempt | HostStatus | Finding]:
+    def apply(
+        self, records: Iterable[Half | HostStatus | Finding | DaemonChange]
+    ) -> list[Attempt | HostStatus | Finding | DaemonChange]:
         halves: dict[str, dict[str, Half]] = {}
-        others: list[HostStatus | Finding] = []
+        others: list[HostStatus | Finding | DaemonChange] = []
         for record in records:
             if isinstance(record, Half):
                 halves.setdefault(record.pool, {})[record.id] = record
             else:
                 others.append(record)
-        results: list[Attempt | HostStatus | Finding] = []
+        results: list[Attempt | HostStatus | Finding | DaemonChange] = []
         for pool, latest in halves.items():
             results += self._pool(pool).apply(latest.values())
         corrected = (f"{result.pool}\x1f{result.host}" for result in results if isinstance(result, Finding))
@@ -51,10 +60,16 @@ class Pairer:
 
     def _with_offset(self, status: HostStatus) -> HostStatus:
         status = replace(status, clock_offset=self._pool(status.pool).clock_offset(status.host))
-        self._hosts.put(f"{status.pool}\x1f{status.host}", status)
+        self._hosts.put(key := f"{status.pool}\x1f{status.host}", status)
+        if key not in self._tables.submit_hosts and _submits(status):
+            self._tables.submit_hosts.put(key, SubmitHost())
         return status
 
     def _pool(self, pool: str) -> PoolPairer:
         if pool not in self._pools:
-            self._pools[pool] = PoolPairer(pool, self._settings, self._entries, self._clocks, self._diagnoser)
+            self._pools[pool] = PoolPairer(pool, self._settings, self._tables, self._diagnoser, ())
         return self._pools[pool]
+
+
+def _submits(status: HostStatus) -> bool:
+    return not SUBMIT_SOURCES.isdisjoint(status.daemons)

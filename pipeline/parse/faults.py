@@ -141,7 +141,7 @@ class FaultReader:
             rule = self._file_error(direction, access, errno, file)
         on_submit_host = access and direction and (direction == "input") == (access in ("read", "send"))
         if file and ("://" in file or not on_submit_host):
-            file = _as_the_owner_knows_it(file)
+            file = as_the_owner_knows_it(file)
         return _Reading(rule, file, errno, direction)
 
     def _find_reason(self, report: _Report, row: HoldCode | None) -> tuple[Reason | None, dict[str, Any]]:
@@ -214,7 +214,7 @@ def _direction(report: _Report, access: Access | None) -> Direction | None:
     return "input" if (report.source == "shadow") == (access in ("read", "send")) else "output"
 
 
-def _as_the_owner_knows_it(file: str) -> str | None:
+def as_the_owner_knows_it(file: str) -> str | None:
     if "://" in file:  # the query and the credentials were masked, at lengths that differ
         return re.sub(r"(?<=://)[^/@]*@", "", file.partition("?")[0])
     name = file[found.end() :] if (found := _SANDBOX.search(file)) else file

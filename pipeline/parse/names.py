@@ -5,14 +5,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from pipeline.parse.header import SLOT
-from schemas.records import Daemon
+from schemas.sources import SourceName, source_of
 
-_LOGS: dict[str, Daemon] = {"shadowlog": "shadow", "schedlog": "schedd", "starterlog": "starter", "startlog": "startd"}
 USUAL_SLOT = re.compile(r"(?:slot|vm)\d+(?:_\d+)*", re.IGNORECASE)
 _SLOT = re.compile(SLOT, re.ASCII)
 _ADDRESS = re.compile(r"<\[?([^?>\]]*?)\]?(?::(\d+))?[?>]")
 _ALIAS = re.compile(r"[?&]alias=([^&>]+)")
 _SOCK = re.compile(r"[?&]sock=([^&>]+)")
+_STARTER_NAME = re.compile(rf"(?:Error from|starter on|execution point|startd) ({SLOT}@(?:[^\s@]*@)?[\w.-]*\w)")
 _IP = re.compile(r"[\d.]+|[\da-fA-F]*:[\da-fA-F:.]*")
 
 
@@ -23,12 +23,12 @@ class Address(NamedTuple):
     endpoint: str  # tells one process of a host from the others, however the address was rewritten
 
 
-def daemon_and_slot(stream: str) -> tuple[Daemon | None, str | None]:
-    base, _, suffix = stream.partition(":")[0].partition(".")
+def daemon_and_slot(stream: str) -> tuple[SourceName | None, str | None]:
+    source, suffix = source_of(stream), stream.partition(":")[0].partition(".")[2]
     if suffix.startswith("testing"):  # the startd's probe of its starter, which runs no job
         return None, None
     usual = USUAL_SLOT.match(suffix)
-    return _LOGS.get(base.lower()), usual[0].lower() if usual else suffix if _SLOT.fullmatch(suffix) else None
+    return source.name if source else None, usual[0].lower() if usual else suffix if _SLOT.fullmatch(suffix) else None
 
 
 @lru_cache(maxsize=8192)
@@ -43,6 +43,19 @@ def split_slot_name(name: str) -> tuple[str | None, str]:
     """`slot1_8@glidein_41@exec1` is slot1_8 on exec1."""
     first, at, _ = name.partition("@")
     return first if at and _SLOT.fullmatch(first) else None, name.rpartition("@")[2]
+
+
+@lru_cache(maxsize=8192)
+def pilot_of(name: str) -> str | None:
+    """`slot1_8@glidein_41@exec1` belongs to the pilot glidein_41."""
+    parts = name.split("@")
+    return parts[-2] if len(parts) > 2 or (len(parts) == 2 and not _SLOT.fullmatch(parts[0])) else None
+
+
+def starter_named(text: str) -> str | None:
+    """The slot's full name in an error that the starter reported."""
+    found = _STARTER_NAME.search(text) if "@" in text else None
+    return found[1] if found else None
 
 
 @lru_cache(maxsize=8192)

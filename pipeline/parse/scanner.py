@@ -7,16 +7,15 @@ from typing import NamedTuple
 from pipeline.knowledge.model import Message
 from pipeline.knowledge.tables import Knowledge, lead_of
 from pipeline.parse.header import SHADOW_PREFIX, STAMP, STARTD_PREFIX, TAGS
-from schemas.records import Daemon
+from schemas.sources import SourceName
 
 # Rules see this much of a message, which bounds the time that any pattern can take. The store keeps all of it.
 MAX_MESSAGE = 4096
 
-_PREFIXES: dict[Daemon, str] = {
+_PREFIXES: dict[SourceName, str] = {
     "shadow": f"(?>{SHADOW_PREFIX}|)",
     "startd": f"(?>{STARTD_PREFIX}|)",
     "starter": r"(?>\((\d{1,10}\.\d{1,10})\) ++|)()",  # the local universe
-    "schedd": "()()",
 }
 
 # Stamp (empty for a line without a header), pid tag, the prefix's two parts, the lead that matched, the message.
@@ -29,13 +28,13 @@ class Candidate(NamedTuple):
 
 
 class Scanner:
-    def __init__(self, knowledge: Knowledge, daemon: Daemon) -> None:
+    def __init__(self, knowledge: Knowledge, daemon: SourceName) -> None:
         self._rules = [(*lead_of(rule.pattern), rule) for rule in knowledge.rules_of(Message) if daemon in rule.daemons]
         leads = _trie(lead for before, lead, _ in self._rules if not before)
         for skipped in sorted({before for before, _, _ in self._rules if before}):
             inner = _trie(lead for before, lead, _ in self._rules if before == skipped)
             leads += rf"|(?={skipped}{{0,{MAX_MESSAGE}}}?(?:{inner}))"
-        header = rf"(?>({STAMP}){TAGS}{_PREFIXES[daemon]}|)"
+        header = rf"(?>({STAMP}){TAGS}{_PREFIXES.get(daemon, '()()')}|)"
         self._find = re.compile(rf"\n{header}(?=({leads})|(?(1)(?!)))([^\r\n]{{0,{MAX_MESSAGE}}})", re.ASCII).findall
         self.candidates = _Candidates(self._rules)
 

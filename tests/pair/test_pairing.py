@@ -146,9 +146,14 @@ def test_pools_do_not_mix():
     assert len(Core().feed(submit, execute._replace(pool="other")).attempts()) == 2
 
 
-def test_a_finished_attempt_leaves_memory_and_others_wait_up_to_the_limit():
+def test_a_finished_attempt_waits_briefly_without_its_lines_and_others_wait_up_to_the_limit(monkeypatch):
     done = schedd((60, "Shadow pid 4532 for job 12.3 exited with status 100"))
-    core = Core().feed(*logs(shadow(*SHADOW_DONE), starter(*STARTER_DONE), startd(*SLOT_FREE), done))
+    chunks = logs(shadow(*SHADOW_DONE), starter(*STARTER_DONE), startd(*SLOT_FREE), done)
+    core = Core().feed(*chunks)
+    core.save()
+    assert 0 < sum(len(value) for key, value in core.saved[1].items() if key.startswith("entries/")) < 1800
+    monkeypatch.setattr("pipeline.pair.pool.MAX_BRIEFLY_WAITING", 0)
+    core = Core().feed(*chunks)
     core.save()
     assert not [key for key in core.saved[1] if key.startswith("entries/")]
 
