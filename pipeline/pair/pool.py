@@ -263,4 +263,5 @@ class PoolPairer:
 def _in_one_hour(halves: list[Half], offset: float) -> list[Half]:
     """One attempt's halves, each with its doubtful times settled by the others."""
     clocks = [(half, offset if half.daemon in EXECUTE_SOURCES else 0.0) for half in halves]
-    return [settled(half, [(other, its - own) for other, its in clocks]) for half, own in clocks]
+    whole = [(half, own) for half, own in clocks if SOURCES[half.daemon].makes_attempts]
+    return [settled(half, [(other, its - own) for other, its in whole]) for half, own in clocks]

@@ -10,6 +10,7 @@ import pytest
 from pipeline.cli.main import main
 from pipeline.text import iso_time
 from schemas.records import Finding
+from schemas.sources import source_of
 from tests.core.delivery import Core, chunk, cut_up, interleave, read_chunks
 
 CHICAGO = ZoneInfo("America/Chicago")
@@ -36,7 +37,7 @@ def facts(core):
 def test_quiet_starter_logs_take_the_hour_from_the_other_logs(tmp_path, seed, runtime):
     options = f"--slots 32 --duration 4h --runtime {runtime} --seed {seed} --skewed 0 --start 2026-11-01T05:00"
     assert main(["simulate", str(tmp_path / "pool"), *options.split(), "--release", "23.9"]) == 0
-    chunks = read_chunks(tmp_path / "pool" / "logs")
+    chunks = [one for one in read_chunks(tmp_path / "pool" / "logs") if source_of(one.stream).form == "lines"]
     local, random = [in_chicago(piece) for piece in chunks], Random(seed)
     expected = facts(Core().feed(*chunks))
     assert len(expected) > 60
