@@ -48,7 +48,7 @@ class Follower:
             tree.find_hosts()
         hosts = {path: tailer.host for tailer in self.tailers for path in tailer.paths()}
         with suppress(UserError):
-            return LogSet(hosts, self._settings, hosts)
+            return LogSet(hosts, self._settings, hosts, live=True)
         return None
 
     @property

@@ -35,7 +35,7 @@ class Watcher:
     ) -> None:
         self._follower, self._pool, self._stopped = follower, settings.pool, stopped
         self._news: dict[tuple[type, str], Incident | Finding | HostStatus] = {}
-        self._failing = False
+        self._failing = self._watching = False
         with ExitStack() as stack:
             self._run = stack.enter_context(Run(settings, directory, self._note, self._persist, log.info))
             self._store = self._run.store
@@ -68,6 +68,7 @@ class Watcher:
         while self._goes_on() and self._read() and follower.lag_bytes() > CAUGHT_UP_BYTES:
             pass
         run.commit(finish=True, goes_on=self._goes_on)
+        self._watching = True
         replays, committed = -1, time.monotonic()
         while self._goes_on():
             if replays != run.replays:
@@ -122,11 +123,11 @@ class Watcher:
         return [item for item in latest if not isinstance(item, HostStatus)]
 
     def _persist(self, write: Write) -> None:
-        """Waits for a store that cannot be written, reading nothing meanwhile."""
+        """Waits for a store that cannot be written, reading nothing meanwhile. At the start, that is an error."""
         tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(StoreUnavailable),
             wait=tenacity.wait_exponential(0.25, max=2),
-            stop=lambda _: self._stopped(),
+            stop=lambda _: self._stopped() or not self._watching,
             before_sleep=self._complain,
             reraise=True,
         )(write)

@@ -16,10 +16,14 @@ _SMALLEST_READ = 8192
 class Cutter:
     """Between runs it holds no text."""
 
-    def __init__(self, file: LogFile, calendar: Calendar, redactor: Redactor) -> None:
+    def __init__(self, file: LogFile, calendar: Calendar, redactor: Redactor, live: bool) -> None:
+        """A `live` file keeps its title and its colours, and an unfinished last line is left for later."""
         self.time = file.begins  # of the next run's first line
         self.finished = False
         self.why_cut = ""  # the reason for a gap, while `within_line`
+        self._live = live
+        if live:
+            file.title_bytes = 0
         self._reader = file.open()
         self._size = MAX_LINE
         self._file = file
@@ -46,7 +50,7 @@ class Cutter:
             text = text[: self._left]
             self._left -= len(text)
             self.finished |= not self._left
-        text = undo_display(text)
+        text = text[: text.rfind(b"\n") + 1] if self._live else undo_display(text)
         if text and not text.endswith(b"\n"):
             text += b"\n"
         self._offset += len(text)

@@ -28,8 +28,14 @@ class LogSet:
     """Raises UserError if nothing is readable. Lesser faults collect in `problems`, also during `chunks()`."""
 
     def __init__(
-        self, paths: Iterable[str | os.PathLike[str]], settings: Settings, host: str | Mapping[str, str] | None = None
+        self,
+        paths: Iterable[str | os.PathLike[str]],
+        settings: Settings,
+        host: str | Mapping[str, str] | None = None,
+        live: bool = False,
     ) -> None:
+        """`live` files are still being written. They are given as the shipper gives them, so that it can go on."""
+        self._live = live
         self.problems: list[str] = []
         self.bytes_read = 0
         self._pool = settings.pool
@@ -73,7 +79,7 @@ class LogSet:
             complain = partial(self._complain, file.source.label)
             uncounted = file.source.size
             try:
-                cutter = Cutter(file, self._calendar, self._redactor)
+                cutter = Cutter(file, self._calendar, self._redactor, self._live)
                 while not cutter.finished:
                     # Handed over through a list, so that a waiting stream keeps no reference to its last chunk.
                     ready = [Chunk(self._pool, file.host, stream, file.file_id, *cutter.cut(), *zone)]

@@ -22,7 +22,9 @@ from pipeline.store.engine import StoreUnavailable
 from pipeline.store.lines import LineRange, StoredLine
 from schemas.raw import Chunk
 from schemas.records import LineBatch
-from shippers.mask import mask
+from schemas.sources import source_of
+from shippers.mask import mask, mask_after
+from shippers.redact import Redactor
 
 _BLOCK_LINES = 2000
 _HOUR_MS = 3_600_000  # a block stays within one hour, and so within one UTC offset
@@ -140,7 +142,7 @@ class StoredLogs:
             file.blocks.append(
                 _Place(len(hashes), times[0] / 1000, times[-1] / 1000, utc_offset, position, len(packed))
             )
-            hashes.extend(map(hash, block.texts))
+            hashes.extend(map(hash, _comparable(file.stream, block.texts)))
         begins, ends, turn = file.blocks[0].begins, file.blocks[-1].ends, known.turn if known else -1
         return Part(begins, ends, turn, hashes.tobytes(), lambda index: self._line(file, index)[1])
 
@@ -169,10 +171,19 @@ def scratch_file(directory: Path | None) -> Iterator[IO[bytes]]:
         raise StoreUnavailable(f"cannot write to the store in {directory}: {error.strerror}") from None
 
 
+def _comparable(stream: str, texts: list[str]) -> Iterable[object]:
+    """The lines without the attributes that a site may have listed for one run and not for another."""
+    source = source_of(stream)
+    if not source or source.form == "lines":
+        return texts
+    return Redactor(site_attribute="").redact(stream, "\n".join(texts).encode()).split(b"\n")
+
+
 def _blocks(lines: Iterable[StoredLine]) -> Iterator[Block]:
+    masked = b""
     for _, group in groupby(enumerate(lines), lambda item: (item[0] // _BLOCK_LINES, item[1][4] // _HOUR_MS)):
         _, _, _, offsets, times, texts = map(list, zip(*map(itemgetter(1), group), strict=True))
         data = "\n".join([*texts, ""]).encode()
-        if (masked := mask(data)) != data:
+        if (masked := mask_after(masked, mask(data))) != data:
             texts = masked.decode(errors="replace").split("\n")[:-1]
         yield Block(offsets, times, texts, masked != data)

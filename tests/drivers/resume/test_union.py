@@ -17,6 +17,7 @@ from pipeline.simulate.simulation import Simulation
 from pipeline.store.engine import fetch
 from pipeline.store.open import open_store
 from pipeline.store.store import Store
+from shippers.mask import mask
 from tests.drivers.resume.support import analyze, assert_same, lay_out, settings_with, views, watch
 
 NIGHTS = 4
@@ -209,3 +210,12 @@ def test_watch_reads_a_backlog_in_order_of_time(pool, one_run, logs, tmp_path, m
 def test_one_writer_at_a_time(tmp_path):
     with Run(settings_with(), tmp_path, print), pytest.raises(UserError, match="another analyze or watch is writing"):
         SavedState(tmp_path, "default")
+
+
+def test_watch_follows_on_from_a_backlog_with_a_title_and_half_a_line(pool, logs, tmp_path, caplog):
+    caplog.set_level("INFO", "pipeline.drivers")
+    lines = [b"    the rest of a message\n", *pool.logs["submit1.example.org/ShadowLog"][:50]]
+    watch(logs({"ap1/ShadowLog": [*lines[:30], lines[30][:20]]}), tmp_path / "store")
+    watch(logs({"ap1/ShadowLog": lines}), tmp_path / "store")
+    assert "again" not in caplog.text
+    assert sorted(line[3].encode() + b"\n" for line in views(tmp_path / "store")["lines"]) == sorted(map(mask, lines))
