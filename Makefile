@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install demo demo-stack test lint shipper evaluate faults live bench bench-reading bench-report bench-detect bench-shipper bench-store bench-state bench-growth generated clean
+.PHONY: install demo demo-stack test test-quick lint shipper evaluate faults live bench bench-reading bench-report bench-detect bench-shipper bench-store bench-state bench-growth generated clean
 
 install: $(READY)
 
@@ -19,6 +19,10 @@ demo-stack: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest $(ARGS)
+
+# The steps from log line to incident, which need no server.
+test-quick: $(READY)
+	$(BIN)/pytest $(addprefix tests/,knowledge parse assemble pair diagnose detect paste core captures test_manual.py) $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

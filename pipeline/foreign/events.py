@@ -5,10 +5,13 @@ import re
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from stringzilla import contains
+
 from schemas import wire
 from schemas.raw import Chunk, RawRecord
 from schemas.records import derive_id
 from schemas.wire import WireError
+from shippers.mask import mask
 from shippers.names import stream_of
 from shippers.redact import Redactor
 
@@ -42,7 +45,9 @@ def decode_any(
     if not value:
         raise WireError("the record is empty")
     if value.startswith(wire.MAGIC):
-        return wire.decode(value)
+        record = wire.decode(value)
+        # An older shipper knows fewer secrets.
+        return record._replace(data=mask(record.data, contains)) if isinstance(record, Chunk) else record
     event = _parse(value)
     line, path = _text(event, _LINE), _text(event, _PATH)
     host = _text(event, _HOST) or (key or b"").decode("utf-8", "replace")

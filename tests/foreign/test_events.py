@@ -8,6 +8,8 @@ import pytest
 import yaml
 
 from pipeline.foreign.events import decode_any
+from schemas import wire
+from schemas.raw import Chunk
 from schemas.wire import WireError
 
 RECIPES = Path(__file__).parents[2] / "deploy/shipper"
@@ -42,6 +44,12 @@ def test_an_event_becomes_a_masked_line(shipper, zone):
     assert chunk.data == b"01/02/25 03:04:05 About to exec /bin/sim *******\n"
     assert (chunk.utc_offset, chunk.timezone) == zone
     assert chunk.clock == pytest.approx(RECEIVED - 54, abs=0.6)
+
+
+def test_what_an_older_shipper_let_through_is_masked():
+    sent = Chunk("pool", "exec1", "StarterLog", "file", 0, b"01/02/25 03:04:05 JavaProc: Args=hunter2\n", RECEIVED)
+    masked = sent._replace(data=sent.data.replace(b"hunter2", b"*******"))
+    assert decode_any(wire.encode(sent), None, RECEIVED, "default") == masked
 
 
 def test_the_key_and_the_workers_pool_fill_in_and_each_log_has_its_own_id():
