@@ -5,6 +5,7 @@ Events carry no attempt number. An attempt begins with the first event that cann
 
 import re
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -162,12 +163,13 @@ class EventLog(RecordLog):
         fill_in(half, {"address": address})
         half.last, since = max(half.last, time), half.facts.get("transferring_since")
         if stage == "finished":
-            learn(half, **{f"{direction}_seconds": since and max(0.0, round(time - since, 3))})
+            if since:
+                _add_up(half, f"{direction}_seconds", time - since)
             unlearn(half, "transferring_since")
             return
         learn(half, transferring_since=time)
         if stage == "started":
-            learn(half, **{f"{direction}_queue_seconds": float(ad.integer("queueingdelay") or 0)})
+            _add_up(half, f"{direction}_queue_seconds", ad.integer("queueingdelay") or 0)
         if direction == "output" and half.ran:
             half.output_began = time
         elif direction == "input":
@@ -242,7 +244,9 @@ class EventLog(RecordLog):
     def _evicted(self, job: str, ad: Ad, time: float) -> None:
         if self._needs_no_slot(job):
             return
-        ended = self._just_ended(job, time, _AFTERMATH)
+        # A shadow that has given up on a lost host may try for minutes to stop the job there, before it says so again.
+        lost = (known := self.halves.get(job)) and known.disconnected_since
+        ended = self._just_ended(job, time, LINGER if lost else _AFTERMATH)
         half = ended if ended and not ended.told_evicted else self._running(job, time)
         half.told_evicted = True
         if ad.get("terminatedandrequeued"):
@@ -362,6 +366,12 @@ class EventLog(RecordLog):
 
     def _needs_no_slot(self, job: str) -> bool:
         return job in self.idle_jobs and self.idle_jobs[job].needs_no_slot
+
+
+def _add_up(half: Half, name: str, seconds: float) -> None:
+    """Input may be tried again, and each checkpoint is output too."""
+    before: Any = half.facts.get(name, 0.0)
+    learn(half, **{name: round(before + max(0.0, seconds), 3)})
 
 
 def _transfer_phase(half: Half, time: float) -> Phase | None:

@@ -207,8 +207,8 @@ class History(AdLog):
 
     def apply_ad(self, kind: str, ad: Ad, job: str | None, time: float) -> None:
         status, started = ad.integer("jobstatus"), _time(ad, "jobcurrentstartdate")
-        troubled = (status in (None, _HELD) and "holdreason" in ad) or ad.text("vacatereason")
-        if not troubled and (not started or ad.integer("jobuniverse") in _WITHOUT_SLOT):
+        is_held = status in (None, _HELD) and "holdreason" in ad
+        if not is_held and (ad.integer("jobuniverse") in _WITHOUT_SLOT or not (started or ad.text("vacatereason"))):
             return
         changed = _time(ad, "enteredcurrentstatus") or time
         key = job or f"ad {self.stream.serial}"
