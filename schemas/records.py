@@ -19,6 +19,9 @@ Confidence = Literal["certain", "likely", "ambiguous", "unpaired"]
 # `upgraded` is a start with another version, `stopping` an order to stop, and `died` an end by a signal or an error.
 ChangeKind = Literal["started", "upgraded", "reconfigured", "draining", "stopping", "stopped", "died"]
 Severity = Literal["minor", "major", "critical"]
+# In the order of use: confirm the diagnosis, stop the damage, and get back to work once the fault is repaired.
+Stage = Literal["check", "stop", "recover"]
+Shell = Literal["sh", "cmd", "powershell"]
 
 SUBMIT_DAEMONS: tuple[Daemon, ...] = ("shadow", "schedd")
 EXECUTE_DAEMONS: tuple[Daemon, ...] = ("starter", "startd")
@@ -114,6 +117,21 @@ class Attempt(Record, kw_only=True):
     lines: tuple[EvidenceLine, ...] = ()
 
 
+class Command(Struct, frozen=True, kw_only=True, gc=False):
+    """One line for a person to paste into a shell. We never run it."""
+
+    stage: Stage
+    purpose: str  # such as: Release the 12 held jobs
+    host: str | None  # where to run it; None for any host with HTCondor's tools
+    shell: Shell  # the one that `text` is quoted for
+    text: str  # printable and on one line. Show it whole and unchanged, or not at all
+
+
+class OwnerJobs(Struct, frozen=True, gc=False):
+    owner: str | None  # None where no log names one
+    jobs: int
+
+
 class Incident(Record, kw_only=True):
     """A storm or retry loop, from opening to resolution."""
 
@@ -149,6 +167,9 @@ class Incident(Record, kw_only=True):
     evidence: tuple[str, ...] = ()  # sentences with figures
     ruled_out: tuple[str, ...] = ()
     next_step: str | None = None
+    held_jobs: int = 0  # its jobs that are on hold now for one of its failures
+    held_owners: tuple[OwnerJobs, ...] = ()  # whose they are, most first; capped
+    commands: tuple[Command, ...] = ()  # in the order to run them
     earlier: tuple[str, ...] = ()  # ids of earlier incidents with this culprit, newest first
     sample: Attempt | None = None
 

@@ -1,6 +1,6 @@
 """The second schema: what event logs and job histories tell of an attempt, and daemons' starts and stops."""
 
-from schemas.migrations import v1, v1_columns
+from schemas.migrations import v1, v1_columns, v2_jobs
 from schemas.migrations.ddl import (
     FLAG,
     MAYBE_INTEGER,
@@ -70,6 +70,7 @@ _DAEMON_CHANGES = [
 _NEW_IN_INCIDENTS = [
     Column("fault_may_remain", FLAG, "Whether it is resolved only because failures stopped, with no success since"),
     Column("last_ended", MAYBE_TIME, "When its last attempt ended"),
+    *v2_jobs.NEW_IN_INCIDENTS,
 ]
 _INCIDENTS = [*v1_columns.INCIDENTS, *_NEW_IN_INCIDENTS]
 _NEW_IN_HOSTS = [Column("stamp_error", MAYBE_NUMBER, "The stamp of a line just appended minus its arrival, in seconds")]
