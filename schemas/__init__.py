@@ -1,3 +1,3 @@
 """What crosses a process boundary: records, wire formats and ClickHouse migrations."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
