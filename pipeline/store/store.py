@@ -17,6 +17,7 @@ from pipeline.store.encode import encode_record, valid_text
 from pipeline.store.engine import Engine, Params, QueryRefused, Row, StoreUnavailable, fetch
 from pipeline.store.lines import ALL_LINES, LineRange, LineWriter, StoredLine, drop_lines
 from pipeline.store.statement import single_query
+from schemas.answer import Answer
 from schemas.migrations import SCHEMA_VERSION
 from schemas.records import (
     Attempt,
@@ -229,6 +230,15 @@ class Store:
         self.check()
         with self._writing():
             self._engine.insert("stored_silences", [(encode_record(silence), round(silence.updated * 1e6))])
+
+    def answers(self, *, pool: str | None = None) -> list[Answer]:
+        """Oldest first. `pipeline.answers.AnswerIndex` finds one incident's among them."""
+        return list(self._records(Answer, "stored_answers FINAL WHERE true", "time, id", pool=(pool, _IN_POOL)))
+
+    def add_answer(self, answer: Answer) -> None:
+        self.check()
+        with self._writing():
+            self._engine.insert("stored_answers", [(encode_record(answer), 1)])
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
