@@ -7,6 +7,7 @@ from pipeline.settings.core import LogSettings, PairSettings
 from pipeline.settings.detect import DetectSettings
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.section import Section
+from pipeline.settings.serve import ServeSettings
 from pipeline.settings.tickets import TicketSettings
 from pipeline.settings.worker import WorkerSettings
 
@@ -17,6 +18,7 @@ class Settings(Section):
     pair: PairSettings = field(default_factory=PairSettings)
     detect: DetectSettings = field(default_factory=DetectSettings)
     tickets: TicketSettings = field(default_factory=TicketSettings)
+    serve: ServeSettings = field(default_factory=ServeSettings)
     clickhouse: ClickHouseSettings = field(default_factory=ClickHouseSettings)
     kafka: KafkaSettings = field(default_factory=KafkaSettings)
     worker: WorkerSettings = field(default_factory=WorkerSettings)
