@@ -39,8 +39,10 @@ class DirectoryEngine:
         except OSError as error:
             raise UserError(f"cannot open {self.name}: {error.strerror}") from None
 
-    def execute(self, sql: str, params: Params, read_only: bool = False) -> Generator[Row, None, None]:
-        request = Query(sql, {name: param_text(value) for name, value in params.items()}, read_only)
+    def execute(
+        self, sql: str, params: Params, read_only: bool = False, seconds: int = 0
+    ) -> Generator[Row, None, None]:
+        request = Query(sql, {name: param_text(value) for name, value in params.items()}, read_only, seconds)
         with closing(self._answer(request)) as pieces:
             rows = read_blocks(pieces)
             names = next(rows, ())

@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ class Query(msgspec.Struct, tag=True):
     sql: str
     params: dict[str, str]
     read_only: bool
+    seconds: int = 0
 
 
 class Insert(msgspec.Struct, tag=True):
@@ -34,7 +36,8 @@ class Embedded:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._idle: dict[bool, list[Any]] = {False: [], True: []}
+        # A read-only connection can change no setting, so each time limit has its own.
+        self._idle: dict[tuple[bool, int], list[Any]] = {}
         try:
             self._anchor = _connect(self._path)  # the engine stops with its last connection
             self._anchor.query(f"CREATE DATABASE IF NOT EXISTS {DATABASE}")
@@ -43,7 +46,8 @@ class Embedded:
 
     def answer(self, request: Query | Insert) -> Generator[bytes, None, None]:
         """Carries out a request, and yields a query's rows in Native format."""
-        with self._connection(isinstance(request, Query) and request.read_only) as connection:
+        limits = (request.read_only, request.seconds) if isinstance(request, Query) else (False, 0)
+        with self._connection(*limits) as connection:
             if isinstance(request, Insert):
                 _insert(connection, request)
             elif is_select(request.sql):
@@ -56,15 +60,18 @@ class Embedded:
         self._anchor.query("KILL QUERY WHERE query_kind = 'Select' ASYNC")
 
     def close(self) -> None:
-        for connection in (*self._idle[False], *self._idle[True], self._anchor):
+        for connection in (*chain.from_iterable(self._idle.values()), self._anchor):
             connection.close()
 
     @contextmanager
-    def _connection(self, read_only: bool) -> Iterator[Any]:
+    def _connection(self, read_only: bool, seconds: int) -> Iterator[Any]:
+        idle = self._idle.setdefault((read_only, seconds), [])
         try:
-            connection = self._idle[read_only].pop()
+            connection = idle.pop()
         except IndexError:
-            settings = _SETTINGS | ({"readonly": 1} if read_only else OWN_SETTINGS | _WRITE_SETTINGS)
+            settings = _SETTINGS | (
+                {"max_execution_time": seconds, "readonly": 1} if read_only else OWN_SETTINGS | _WRITE_SETTINGS
+            )
             connection = _connect(self._path)
             connection.query(f"USE {DATABASE}")
             connection.query("SET " + ", ".join(f"{name} = {value}" for name, value in settings.items()))
@@ -73,7 +80,7 @@ class Embedded:
         except RuntimeError as error:
             raise _refusal(error) from None
         finally:
-            self._idle[read_only].append(connection)
+            idle.append(connection)
 
 
 def _insert(connection: Any, request: Insert) -> None:

@@ -41,8 +41,13 @@ class Engine(Protocol):
     name: str
     database: str
 
-    def execute(self, sql: str, params: Params, read_only: bool = False) -> Generator[Row, None, None]:
-        """Yields the column names, then each row. Nothing runs until the first is asked for."""
+    def execute(
+        self, sql: str, params: Params, read_only: bool = False, seconds: int = 0
+    ) -> Generator[Row, None, None]:
+        """Yields the column names, then each row. Nothing runs until the first is asked for.
+
+        ClickHouse stops a read-only query after `seconds`, unless that is 0.
+        """
 
     def insert(self, table: str, records: Sequence[Versioned]) -> None:
         """Returns once queries see the rows. After an error, any part of them may have been stored."""

@@ -43,8 +43,12 @@ class ServerEngine:
         }
         self._idle: list[Client] = []
 
-    def execute(self, sql: str, params: Params, read_only: bool = False) -> Generator[Row, None, None]:
+    def execute(
+        self, sql: str, params: Params, read_only: bool = False, seconds: int = 0
+    ) -> Generator[Row, None, None]:
         settings = {"readonly": 1} if read_only else OWN_SETTINGS
+        if seconds:
+            settings = settings | {"max_execution_time": seconds}
         with self._client() as client:
             rows = client.execute_iter(sql, dict(params), with_column_types=True, settings=settings)
             header: list[tuple[str, str]] = next(rows, [])

@@ -13,6 +13,7 @@ from pipeline.errors import UserError
 from pipeline.settings.clickhouse import ClickHouseSettings
 from pipeline.store import schema
 from pipeline.store.attempts import write_attempts
+from pipeline.store.bounded import BoundedEngine
 from pipeline.store.encode import encode_record, valid_text
 from pipeline.store.engine import Engine, Params, QueryRefused, Row, StoreUnavailable, fetch
 from pipeline.store.lines import ALL_LINES, LineRange, LineWriter, StoredLine, drop_lines
@@ -79,6 +80,10 @@ class Store:
 
     def close(self) -> None:
         self._engine.close()
+
+    def bounded(self, seconds: int, rows: int) -> "Store":
+        """The same store for reading only, where a query that passes either limit raises `QueryTooLarge`."""
+        return Store(BoundedEngine(self._engine, seconds, rows), self._settings)
 
     def migrate(self) -> list[int]:
         """Creates or upgrades the tables and applies retention. Returns the schema versions that were due."""
