@@ -1,6 +1,7 @@
 """Small things that many tests share."""
 
 import os
+from contextlib import contextmanager
 
 import pytest
 
@@ -12,3 +13,12 @@ def require(available, reason):
     if os.environ.get("CI"):
         pytest.fail(reason, pytrace=False)
     pytest.skip(reason)
+
+
+@contextmanager
+def usable(advice):
+    """Around the start of another project's program: if that fails, the program counts as missing."""
+    try:
+        yield
+    except Exception as error:
+        require(False, f"{advice} ({' '.join(str(error).split())[:300]})")

@@ -2,19 +2,23 @@
 
 import fcntl
 import os
+import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from pipeline.errors import UserError
 
-_HOW_TO_GET = {
-    "java": ("Java 17 or newer", "default-jre-headless", "openjdk"),
-    "mvn": ("Maven", "maven", "maven"),
-    "npm": ("npm", "npm", "node"),
+# What it is, its Debian and Homebrew packages, and arguments with which it must succeed.
+_PROGRAMS = {
+    "java": ("Java 17 or newer", "default-jre-headless", "openjdk", ["--describe-module", "java.base"]),
+    "mvn": ("Maven", "maven", "maven", ["--version"]),
+    "npm": ("npm", "npm", "node", ["--version"]),
 }
+_LEAST_JAVA = 17
 
 
 def cache_directory() -> Path:
@@ -23,14 +27,34 @@ def cache_directory() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "condorscope"
 
 
-def missing_program(*programs: str) -> str | None:
-    """Names those that are not installed, and how to get them."""
+def unavailable(name: str, fill: Callable[[Path], None], fetcher: str, *programs: str) -> str | None:
+    """Fetches a server if need be. Says what to install if that fails, or if a program that it needs does not run."""
+    return _unavailable(cache_directory() / name, fill, fetcher, programs, os.environ.get("PATH"))
+
+
+@cache
+def _unavailable(
+    folder: Path, fill: Callable[[Path], None], fetcher: str, programs: tuple[str, ...], _search_path: str | None
+) -> str | None:
     advice = [
-        "the local stack needs {}: `apt install {}` or `brew install {}`".format(*_HOW_TO_GET[program])
-        for program in programs
-        if not shutil.which(program)
+        "the local stack needs {}: `apt install {}` or `brew install {}`".format(*_PROGRAMS[program])
+        for program in (programs if folder.exists() else (*programs, fetcher))
+        if not _runs(program)
     ]
+    try:
+        if not advice:
+            cached(folder.name, fill)
+    except UserError as error:
+        return str(error)
     return "; ".join(advice) or None
+
+
+def _runs(program: str) -> bool:
+    try:
+        said = subprocess.run([program, *_PROGRAMS[program][3]], capture_output=True, text=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError):
+        return False
+    return all(int(version) >= _LEAST_JAVA for version in re.findall(r"^java\.base@(\d+)", said))
 
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.sax.saxutils import escape
 
-from deploy.stack.cache import cache_directory, cached, missing_program, run_tool
+from deploy.stack.cache import cached, run_tool, unavailable
 from deploy.stack.process import LOOPBACK, Process, free_port
 from pipeline.errors import UserError
 
@@ -84,7 +84,7 @@ class ClickHouseServer(Process):
         """Why it cannot run here, if so."""
         if not _build():
             return f"the local stack has no ClickHouse for {platform.system()} on {platform.machine()}"
-        return None if (cache_directory() / _CACHED).exists() else missing_program("npm")
+        return unavailable(_CACHED, _fetch, "npm")
 
     def ready(self) -> bool:
         connection = http.client.HTTPConnection(self.host, self.http_port, timeout=2)

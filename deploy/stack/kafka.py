@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from deploy.stack.cache import cache_directory, cached, missing_program, run_tool
+from deploy.stack.cache import cached, run_tool, unavailable
 from deploy.stack.process import LOOPBACK, Process, free_port
 from pipeline.errors import UserError
 
@@ -65,7 +65,7 @@ class KafkaServer(Process):
 
     `listeners` adds some by name and protocol, such as {"SECURE": "SASL_SSL"}; `addresses` then has each by name.
     `properties` adds to or overrides server.properties. `format_arguments` go to the storage tool, as in
-    ["--add-scram", "SCRAM-SHA-512=[name=ship,password=secret]"].
+    ["--add-scram", "SCRAM-SHA-512=[name=ship,password=secret]"]. `plugins` is a folder of more Java classes.
     """
 
     def __init__(
@@ -74,6 +74,7 @@ class KafkaServer(Process):
         listeners: Mapping[str, str] | None = None,
         properties: Mapping[str, str] | None = None,
         format_arguments: Sequence[str] = (),
+        plugins: Path | None = None,
     ) -> None:
         if reason := self.missing():
             raise UserError(reason)
@@ -92,14 +93,15 @@ class KafkaServer(Process):
             **(properties or {}),
         }
         self._format_arguments = list(format_arguments)
-        self._java = [*_JAVA, f"-Djava.io.tmpdir={self.directory}", "-cp", str(cached(_CACHED, _fetch) / "lib" / "*")]
+        self.classes = ":".join(str(place) for place in (cached(_CACHED, _fetch) / "lib" / "*", plugins) if place)
+        self._java = [*_JAVA, f"-Djava.io.tmpdir={self.directory}", "-cp", self.classes]
         self._file = self.directory / "server.properties"
         super().__init__("Kafka", [*self._java, "kafka.Kafka", str(self._file)], self.directory / "kafka.log")
 
     @staticmethod
     def missing() -> str | None:
         """Why it cannot run here, if so."""
-        return missing_program("java") if (cache_directory() / _CACHED).exists() else missing_program("java", "mvn")
+        return unavailable(_CACHED, _fetch, "mvn", "java")
 
     def launch(self) -> None:
         self.directory.mkdir(parents=True, exist_ok=True)

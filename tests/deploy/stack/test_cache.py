@@ -42,3 +42,21 @@ def test_missing_programs_are_named(server, advice, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(UserError, match=advice):
         server(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("server", "scripts", "advice"),
+    [
+        (KafkaServer, {"java": "exit 1", "mvn": ""}, "Java 17 or newer"),
+        (KafkaServer, {"java": "echo java.base@11.0.2", "mvn": ""}, "Java 17 or newer"),
+        (KafkaServer, {"java": "echo java.base@21", "mvn": "exit 1"}, "apt install maven"),
+        (ClickHouseServer, {"npm": '[ "$1" = --version ] || { echo no network; exit 1; }'}, "fetch.*no network"),
+    ],
+)
+def test_unusable_programs_are_named(server, scripts, advice, tmp_path, monkeypatch):
+    for name, script in scripts.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(UserError, match=advice):
+        server(tmp_path)
