@@ -3,14 +3,17 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource, OffsetSpec
 from kafka.errors import (
     CoordinatorLoadInProgressError,
     CoordinatorNotAvailableError,
+    InvalidConfigurationError,
+    InvalidReplicationFactorError,
     NotCoordinatorError,
+    PolicyViolationError,
     TopicAlreadyExistsError,
 )
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
@@ -18,10 +21,13 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixe
 from pipeline.drivers.stream.connection import KafkaUnavailable, client_options, explained
 from pipeline.errors import UserError
 from pipeline.settings.kafka import KafkaSettings
+from pipeline.text import counted
 from schemas.wire import raw_topic
 
 # Each step, and the topic that it reads.
 STEPS = {"assemble": "raw", "pair": "halves", "detect": "attempts", "deliver": "incidents"}
+# A restart reads all that is not yet compacted, and Kafka compacts only closed segments.
+_SMALL_SEGMENTS = {"segment.bytes": str(8 << 20), "segment.ms": "3600000", "delete.retention.ms": "3600000"}
 
 
 class Topics(NamedTuple):
@@ -79,25 +85,42 @@ def create_topics(settings: KafkaSettings) -> list[str]:
         if partitions != settings.partitions:
             done.append(f"kept {partitions} partitions: kafka.partitions applies only to a new kafka.topic_prefix")
         for name, wrong in _wrong_configs(admin, topics, list(counts)).items():
-            admin.alter_configs([ConfigResource("TOPIC", name, wrong)])
+            answer = admin.alter_configs([ConfigResource("TOPIC", name, wrong)])["topic"][name]
+            if answer != "OK":  # kafka-python returns the error rather than raising it
+                raise UserError(f"Kafka refused to set {_spell(wrong)} on {name}: {answer}")
             done.append(f"set {_spell(wrong)} on {name}")
-        replicas = settings.replication or min(3, len(admin.describe_cluster()["brokers"]))
-        new = {
-            name: {
-                "num_partitions": partitions,
-                "replication_factor": replicas,
-                "configs": {**_tuning(settings, needs, replicas), **needs},
-            }
-            for name, needs in topics.needs().items()
-            if name not in counts
-        }
-        if new:
-            try:
-                admin.create_topics(new, wait_for_metadata=True)
-            except TopicAlreadyExistsError:  # another `migrate` is at work
-                admin.wait_for_topics(list(new))
-            done += [f"created topic {name}" for name in new]
+        if new := {name: needs for name, needs in topics.needs().items() if name not in counts}:
+            done += _create(admin, settings, new, partitions)
     return done
+
+
+def _create(
+    admin: KafkaAdminClient, settings: KafkaSettings, new: dict[str, dict[str, str]], partitions: int
+) -> list[str]:
+    """Asks for the best, and settles for less only where Kafka refuses.
+
+    Before Kafka 4 a cluster lists only the brokers that are up, though it places replicas on the others too.
+    """
+    replicas, segments, notes = settings.replication or 3, _SMALL_SEGMENTS, []
+    while True:
+        asked = {name: _options(settings, needs, partitions, replicas, segments) for name, needs in new.items()}
+        try:
+            admin.create_topics(asked, validate_only=True)
+            admin.create_topics(asked, wait_for_metadata=True)
+            break
+        except TopicAlreadyExistsError:  # another `migrate` is at work
+            admin.wait_for_topics(list(new))
+            break
+        except InvalidReplicationFactorError:
+            if settings.replication or replicas == 1:
+                raise
+            replicas -= 1
+        except (PolicyViolationError, InvalidConfigurationError):  # as hosted clusters do
+            if not segments:
+                raise
+            segments = {}
+            notes.append("this cluster refuses small segments, so a worker's restart may take longer")
+    return [*(f"created topic {name} with {counted(replicas, 'replica')}" for name in new), *notes]
 
 
 def check_topics(settings: KafkaSettings) -> int:
@@ -128,12 +151,17 @@ def backlog(admin: KafkaAdminClient, topics: Topics, partitions: int) -> dict[st
     return left
 
 
-def _tuning(settings: KafkaSettings, needs: dict[str, str], replicas: int) -> dict[str, str]:
-    common = {"min.insync.replicas": "2" if replicas > 2 else "1", "max.message.bytes": str((1 << 20) + 12)}
+def _options(
+    settings: KafkaSettings, needs: dict[str, str], partitions: int, replicas: int, segments: dict[str, str]
+) -> dict[str, Any]:
+    configs = {"min.insync.replicas": "2" if replicas > 2 else "1", "max.message.bytes": str((1 << 20) + 12), **needs}
+    if replicas == 1:  # Kafka trusts in replicas, not in its disk, and a shipper forgets what Kafka has taken
+        configs["flush.messages"] = "1"
     if needs["cleanup.policy"] == "delete":
-        return {**common, "retention.ms": str(round(settings.retention_days * 86_400_000)), "retention.bytes": "-1"}
-    # A restart reads all that is not yet compacted, and Kafka compacts only closed segments.
-    return {**common, "segment.bytes": str(8 << 20), "segment.ms": "3600000", "delete.retention.ms": "3600000"}
+        configs |= {"retention.ms": str(round(settings.retention_days * 86_400_000)), "retention.bytes": "-1"}
+    else:
+        configs |= segments
+    return {"num_partitions": partitions, "replication_factor": replicas, "configs": configs}
 
 
 def _partition_counts(admin: KafkaAdminClient, topics: Topics) -> dict[str, int]:
@@ -158,6 +186,8 @@ def _wrong_configs(admin: KafkaAdminClient, topics: Topics, names: list[str]) ->
     needs = topics.needs()
     asked = [ConfigResource("TOPIC", name, list(needs[name])) for name in names]
     found = admin.describe_configs(asked, config_filter="all").get("topic", {})
+    if hidden := [name for name in names if not found.get(name)]:  # kafka-python drops the error
+        raise UserError(f"cannot check the settings of topic {hidden[0]}: grant this user DescribeConfigs on it")
     wrong = {
         name: {key: value for key, value in needs[name].items() if key in configs and configs[key]["value"] != value}
         for name, configs in found.items()

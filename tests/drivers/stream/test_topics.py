@@ -1,4 +1,5 @@
 import pytest
+from kafka.admin import ConfigResource
 
 from deploy.stack.process import LOOPBACK, free_port
 from pipeline.cli.main import main
@@ -60,3 +61,10 @@ def test_migrate_names_a_broker_that_is_away(monkeypatch, capsys):
 def test_a_pools_partitions_never_move():
     """They hold its state."""
     assert [pool_partition("default", step, 8) for step in STEPS] == [7, 0, 1, 2]
+
+
+def test_a_lone_broker_is_asked_to_sync_each_write(settings):
+    assert create_topics(settings)[0].endswith(".raw with 1 replica")
+    with admin_client(settings) as admin:
+        found = admin.describe_configs([ConfigResource("TOPIC", raw := f"{settings.topic_prefix}.raw")])
+    assert found["topic"][raw]["flush.messages"]["value"] == "1"
