@@ -1,14 +1,14 @@
 """Prometheus metrics on /metrics and the health check on /health, served from a thread."""
 
 import errno
-import socket
-import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from wsgiref.simple_server import WSGIServer
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from prometheus_client.exposition import generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, start_http_server
+from prometheus_client.exposition import make_wsgi_app
 from prometheus_client.metrics import disable_created_metrics
 
 from pipeline.drivers.stream.health import Health
@@ -58,20 +58,16 @@ def serve(listen: str | None, health: Health) -> Iterator[str | None]:
     if listen in ("off", ""):
         yield None
         return
-    with _bind(listen, _handler(health)) as server:
-        threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
-        host = server.socket.getsockname()[0]
+    with _start(listen) as server:
+        server.set_app(partial(_route, make_wsgi_app(REGISTRY), health))
+        host, port = server.socket.getsockname()[:2]
         try:
-            yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_address[1]}"
+            yield f"http://{f'[{host}]' if ':' in host else host}:{port}"
         finally:
             server.shutdown()
 
 
-class _Server6(ThreadingHTTPServer):
-    address_family = socket.AF_INET6
-
-
-def _bind(listen: str | None, handler: type[BaseHTTPRequestHandler]) -> ThreadingHTTPServer:
+def _start(listen: str | None) -> WSGIServer:
     host, _, port = (listen or "").rpartition(":")
     if listen and not (port.isdecimal() and int(port) < 65536):
         raise UserError(f"worker.listen must be ADDRESS:PORT or off, not {listen}")
@@ -80,34 +76,20 @@ def _bind(listen: str | None, handler: type[BaseHTTPRequestHandler]) -> Threadin
     while True:
         number = ports.pop(0)
         try:
-            return (_Server6 if ":" in host else ThreadingHTTPServer)((host, number), handler)
+            return start_http_server(number, host, REGISTRY)[0]
         except OSError as error:
             if error.errno != errno.EADDRINUSE or not ports:
                 raise UserError(f"cannot listen on {host}:{number}: {error.strerror}; change worker.listen") from None
 
 
-def _handler(health: Health) -> type[BaseHTTPRequestHandler]:
-    class Handler(BaseHTTPRequestHandler):
-        timeout = 10
-
-        def do_GET(self) -> None:
-            path = self.path.partition("?")[0]
-            if path == "/metrics":
-                self._reply(200, generate_latest(REGISTRY), CONTENT_TYPE_PLAIN_0_0_4)
-            elif path == "/health":
-                problems = health.problems()
-                self._reply(503 if problems else 200, "".join(f"{line}\n" for line in problems or ["ok"]).encode())
-            else:
-                self._reply(404, b"There are /metrics and /health.\n")
-
-        def _reply(self, status: int, body: bytes, content_type: str = "text/plain; charset=utf-8") -> None:
-            self.send_response(status)
-            self.send_header("Content-Type", content_type)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, format: str, *args: object) -> None:
-            """A scrape is no news."""
-
-    return Handler
+def _route(metrics: WSGIApplication, health: Health, request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+    if request["PATH_INFO"] == "/metrics":
+        return metrics(request, start)
+    if request["PATH_INFO"] != "/health":
+        status, lines = "404 Not Found", ["There are /metrics and /health."]
+    elif not (lines := health.problems()):
+        status, lines = "200 OK", ["ok"]
+    else:
+        status = "503 Service Unavailable"
+    start(status, [("Content-Type", "text/plain; charset=utf-8")])
+    return ["".join(f"{line}\n" for line in lines).encode()]
