@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from kafka.record import default_records, util
+from shippers.kafka_internals import bytewise_crc32c
 
 _POLYNOMIAL = 0x11EDC6F41
 _ONES = 0xFFFFFFFF
@@ -25,7 +25,7 @@ def crc32c(data: bytes | memoryview) -> int:
     """Folds the front of the message onto the rest, as one big integer, which leaves the checksum as it was."""
     length = len(data)
     if length < 64:
-        return int(util.crc32c_py(data))
+        return bytewise_crc32c(data)
     message = int.from_bytes(data, "little") ^ _ONES
     while length >= 64:
         front_bytes = 1 << (length - 4).bit_length() - 2
@@ -36,9 +36,4 @@ def crc32c(data: bytes | memoryview) -> int:
             if factor >> degree & 1:
                 message ^= front << 32 - degree
         length -= front_bytes
-    return int(util.crc32c_py((message ^ _ONES).to_bytes(length, "little")))
-
-
-def speed_up_checksums() -> None:
-    if util.crc32c_c is None:
-        default_records.calc_crc32c = crc32c
+    return bytewise_crc32c((message ^ _ONES).to_bytes(length, "little"))

@@ -9,18 +9,15 @@ import random
 import re
 import threading
 import time
-from contextlib import suppress
 from typing import Any
 
 from kafka.errors import KafkaTimeoutError
-from kafka.net.compat import KafkaNetClient
-from kafka.producer import KafkaProducer
 
 from schemas import __version__, wire
 from schemas.raw import Heartbeat
-from shippers.crc import speed_up_checksums
+from shippers import kafka_internals
+from shippers.crc import crc32c
 from shippers.errors import ShipError
-from shippers.last_answer import keep_last_answers
 from shippers.security import client_options, explain_hang_up, explain_refusal
 from shippers.settings import KafkaSettings
 
@@ -69,13 +66,12 @@ class _Complaints(logging.Handler):
 class KafkaLink:
     def __init__(self, settings: KafkaSettings, key: bytes) -> None:
         client_options(settings)  # a missing file is refused now, not at the first send
-        speed_up_checksums()
-        keep_last_answers()
+        kafka_internals.replace_bytewise_crc32c(crc32c)
+        kafka_internals.keep_last_answers()
         self.problem: str | None = None
         self.refused = False  # the problem is one that waiting will not cure
         self._settings, self._key, self._topic = settings, key, wire.raw_topic(settings.topic_prefix)
         self._producer: Any = None
-        self._client: Any = None
         self._told_at = 0.0
         self._closed = False
         self._parcels: queue.SimpleQueue[tuple[list[bytes], Heartbeat | None]] = queue.SimpleQueue()
@@ -95,7 +91,8 @@ class KafkaLink:
     def close(self) -> None:
         """Abandons any parcel on its way."""
         self._closed = True
-        self._abandon_at_exit()
+        if producer := self._producer:
+            kafka_internals.abandon_at_exit(producer)
 
     def _carry(self) -> None:
         while True:
@@ -131,15 +128,10 @@ class KafkaLink:
         return True
 
     def _connect(self, seconds: float) -> None:
-        def client(**options: Any) -> Any:  # a producer that fails to start would leave its client's sockets open
-            self._client = KafkaNetClient(**options)
-            return self._client
-
-        self._producer = KafkaProducer(
+        self._producer = kafka_internals.start_producer(
             bootstrap_servers=list(self._settings.brokers),
             bootstrap_timeout_ms=seconds * 1000,
             max_block_ms=seconds * 1000,
-            kafka_client=client,
             **_PRODUCER_OPTIONS,
             **client_options(self._settings),
         )
@@ -158,20 +150,9 @@ class KafkaLink:
 
     def _disconnect(self) -> None:
         if self._producer:
-            self._abandon_at_exit()
-            self._producer._sender.force_close()  # `close` raises before it gets this far if a batch is stuck
-            self._producer._sender.join(5)
-        elif self._client:
-            with suppress(Exception):
-                self._client.close()
-        self._producer = self._client = None
+            kafka_internals.abort(self._producer)
+        self._producer = None
         gc.collect()  # the library leaves each failed socket open, in a reference cycle
-
-    def _abandon_at_exit(self) -> None:
-        """The library's own handler would wait for a stuck batch, then print a traceback."""
-        if producer := self._producer:
-            producer._unregister_cleanup()
-            producer._closed = True
 
     def _explain(self, error: Exception) -> tuple[str, bool]:
         if isinstance(error, ShipError):

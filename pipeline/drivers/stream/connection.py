@@ -11,7 +11,7 @@ from kafka.errors import KafkaError, KafkaTimeoutError
 from pipeline.errors import UserError
 from pipeline.settings.kafka import KafkaSettings
 from shippers import security
-from shippers.last_answer import keep_last_answers
+from shippers.kafka_internals import keep_last_answers
 
 
 class KafkaUnavailable(UserError):

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
-from aiokafka.producer.message_accumulator import BatchBuilder
 
+from pipeline.drivers.stream.aiokafka_internals import disconnect, uncompressed_batch
 from pipeline.errors import UserError
 
 FORMAT = 1
@@ -151,14 +151,14 @@ class Journal:
                 if batch:
                     yield topic, partition, batch
                 batch = filling[topic, partition] = (
-                    self._producer.create_batch() if compressed else BatchBuilder(_BATCH_BYTES, 0, is_transactional=1)
+                    self._producer.create_batch() if compressed else uncompressed_batch(_BATCH_BYTES)
                 )
         for (topic, partition), batch in filling.items():
             yield topic, partition, batch
 
     async def close(self) -> None:
         await _stop(self._producer)
-        await self._producer.client.close()
+        await disconnect(self._producer)
 
 
 async def _stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:

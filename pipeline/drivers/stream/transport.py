@@ -1,7 +1,8 @@
 """Makes Faust fetch each partition from the position in its saved state, and only while the partition has room.
 
 Faust's own offsets cannot be saved together with state, and it drops or repeats records around a rebalance. This file
-reaches into Faust and aiokafka, which is why both are pinned.
+holds every use of Faust beyond its documented API, which is why Faust is pinned exactly.
+`tests/test_library_internals.py` fails when one of these names goes.
 """
 
 import asyncio
@@ -16,6 +17,7 @@ from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRa
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
+from pipeline.drivers.stream.aiokafka_internals import Assignment, broker_answers
 from pipeline.settings.worker import WorkerSettings
 
 _POLL_MS = 100
@@ -97,16 +99,14 @@ class _Thread(driver.AIOKafkaConsumerThread):
     async def fetch(self, positions: Mapping[TP, int]) -> dict[TP, Fetched]:
         """Runs in the consumer's thread."""
         consumer = self._ensure_consumer()
-        subscription = consumer._subscription.subscription
-        assignment = subscription and subscription.assignment
-        if not assignment or not assignment.active:
+        assignment = Assignment(consumer)
+        if not assignment.active:
             await asyncio.sleep(_POLL_MS / 1000)
             return {}
-        wanted = {TopicPartition(*place): start for place, start in positions.items() if place in assignment.tps}
-        states = {place: assignment.state_value(place) for place in wanted}
-        for place, state in states.items():
-            if not state.has_valid_position or state.position != wanted[place]:
-                consumer.seek(place, wanted[place])
+        wanted = {TopicPartition(*place): start for place, start in positions.items() if place in assignment}
+        for place, start in wanted.items():
+            if assignment.position(place) != start:
+                consumer.seek(place, start)
         try:
             # Asking for no partition would mean all, and not asking would end our membership.
             records = await consumer.getmany(*wanted or [_NO_PARTITION], timeout_ms=_POLL_MS)
@@ -117,8 +117,9 @@ class _Thread(driver.AIOKafkaConsumerThread):
         if not assignment.active:
             return {}
         return {
-            TP(*place): Fetched(wanted[place], records.get(place, ()), state.position)
-            for place, state in states.items()
+            TP(*place): Fetched(start, records.get(place, ()), reached)
+            for place, start in wanted.items()
+            if (reached := assignment.position(place)) is not None
         }
 
     async def _oldest(self, positions: Mapping[TopicPartition, int]) -> dict[TP, Fetched]:
@@ -134,7 +135,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
         held = consumer.assignment()
         try:
             async with asyncio.timeout(_PROBE_TIMEOUT):
-                if not await consumer._client.force_metadata_update():
+                if not await broker_answers(consumer):
                     return None
                 ends = await consumer.end_offsets(list(held)) if held else {}
         except (KafkaError, TimeoutError):
