@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from schemas.sources import DEFAULT_SITE_ATTRIBUTE
 from schemas.wire import DEFAULT_TOPIC_PREFIX
 from shippers.errors import ShipError
+from shippers.paths import anchor_paths
 
 log = logging.getLogger(__name__)
 
@@ -112,6 +113,7 @@ def _from_file(path: str) -> dict[str, Any]:
         raise ShipError(f"{path} is not valid TOML: {error}{hint}") from None
     given = {}
     for section, table in document.items():
+        anchor_paths(table, path)
         if section in ("kafka", "ship") and isinstance(table, dict):
             for name, value in table.items():
                 given[_known(f"{section}.{name}", f"{path}: setting {section}.{name}")] = value

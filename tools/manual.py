@@ -28,7 +28,7 @@ threshold = 10
     CONDORSCOPE_DETECT_THRESHOLD=10 condorscope analyze /var/log/condor    # the same threshold, without a file
 
 - The file is the one that `--config` or the variable `CONDORSCOPE_CONFIG` names. Variables override it, and flags
-  override both.
+  override both. A relative path in it is taken from the file's own folder.
 - A setting's variable is `CONDORSCOPE_`, its table and its name. Commas separate a list's items.
 - An unknown name is an error: `unknown setting detect.treshold; did you mean threshold?`
 - A password is never a setting. Name a file that holds it, or a variable: one that begins `CONDORSCOPE_SECRET_`, or

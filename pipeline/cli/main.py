@@ -22,6 +22,7 @@ COMMANDS = {
     "sql": "run a read-only query on a store or the server",
     "silence": "add, list and end timed silences",
     "tickets": "show deliveries, or send a test ticket",
+    "rules": "try a site's rules file on saved logs",
     "ship": "send this host's logs to Kafka",
     "worker": "run a Faust worker",
     "migrate": "create or upgrade topics and tables",

@@ -29,6 +29,8 @@ def run(args: argparse.Namespace) -> NoReturn:
     logging.getLogger("httpx").setLevel(logging.CRITICAL)  # it logs URLs, and a webhook's is a secret
 
     from pipeline.drivers.stream.worker import run_worker
+    from pipeline.knowledge.edits import following_edits
 
-    run_worker(settings)
+    with following_edits(settings.logs.rules):
+        run_worker(settings)
     os._exit(0)  # all is closed, and collecting a large pool's state would take longer than restoring it

@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Self
 
 import tenacity
+from msgspec.structs import replace
 
 from pipeline.drivers.follow import Follower
 from pipeline.drivers.resume.run import Run, Write
+from pipeline.knowledge.edits import following_edits
+from pipeline.knowledge.tables import load_knowledge
 from pipeline.settings.root import Settings
 from pipeline.store.engine import StoreUnavailable
 from pipeline.tickets.journal import open_journal
@@ -36,7 +39,11 @@ class Watcher:
         self._follower, self._pool, self._stopped = follower, settings.pool, stopped
         self._news: dict[tuple[type, str], Incident | Finding | HostStatus] = {}
         self._failing = self._watching = False
+        self._open: dict[str, Incident] = {}
+        self._rules = settings.logs.rules
         with ExitStack() as stack:
+            stack.enter_context(following_edits(self._rules))
+            self._knowledge = load_knowledge(self._rules)
             self._run = stack.enter_context(Run(settings, directory, self._note, self._persist, log.info))
             self._store = self._run.store
             self.tickets = stack.enter_context(
@@ -60,6 +67,16 @@ class Watcher:
 
     def changes(self) -> Iterator[list[News]]:
         """First the incidents of the time that the logs cover, in their final state; then each round's changes."""
+        yield from self._follow()
+        while self._goes_on():  # the rules were edited
+            self._knowledge = load_knowledge(self._rules)
+            self._run.restart()
+            self._follower.start_over()
+            if not self._store:  # a store's replay takes back its own
+                self._note([_withdrawn(incident) for incident in self._open.values()])
+            yield from self._follow()
+
+    def _follow(self) -> Iterator[list[News]]:
         run, follower = self._run, self._follower
         if backlog := follower.backlog():
             run.read(backlog, self._goes_on)
@@ -75,6 +92,8 @@ class Watcher:
                 replays = run.replays
                 self._recall(since)
             yield self._publish()
+            if load_knowledge(self._rules) is not self._knowledge:
+                return
             if follower.lag_bytes() <= CAUGHT_UP_BYTES:
                 time.sleep(POLL_SECONDS)
             self._read()
@@ -120,6 +139,8 @@ class Watcher:
         latest, self._news = list(self._news.values()), {}
         if latest:
             self.tickets.submit(latest)
+            incidents = self._open | {item.id: item for item in latest if isinstance(item, Incident)}
+            self._open = {id_: incident for id_, incident in incidents.items() if incident.state == "open"}
         return [item for item in latest if not isinstance(item, HostStatus)]
 
     def _persist(self, write: Write) -> None:
@@ -143,6 +164,11 @@ class Watcher:
     def _record_deliveries(self, deliveries: list[Delivery]) -> None:
         if self._store:
             self._store.write(deliveries, version=time.time_ns())
+
+
+def _withdrawn(incident: Incident) -> Incident:
+    why = "Withdrawn: with the edited rules, the logs show no such storm."
+    return replace(incident, state="withdrawn", resolved=incident.last_failure, resolution=why)
 
 
 def _is_open(delivery: Delivery) -> bool:

@@ -1,6 +1,7 @@
 """Loads the built-in knowledge files and an admin's own, and checks the admin's."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -38,10 +39,27 @@ class Knowledge:
     causes: dict[str, Cause] = field(default_factory=dict)
     rules: dict[str, Rule] = field(default_factory=dict)  # in the order in which they are tried
     codes: dict[str, dict[str, str]] = field(default_factory=dict)
-    site_rules: frozenset[str] = frozenset()  # ids that the admin's file adds or changes
+    site_rules: tuple[str, ...] = ()  # ids that the admin's file adds or changes
+    on_match: Callable[[Rule, str], object] | None = field(default=None, repr=False)  # hears of each rule that is used
 
     def rules_of(self, rule_type: type[R]) -> list[R]:
         return [rule for rule in self.rules.values() if isinstance(rule, rule_type) and not rule.disabled]
+
+    def matcher(self, rule: Message) -> Callable[[str], re.Match[str] | None]:
+        match, on_match = re.compile(rule.pattern, re.ASCII).match, self.on_match
+        if not on_match:
+            return match
+
+        def match_and_tell(text: str) -> re.Match[str] | None:
+            if found := match(text):
+                on_match(rule, text)
+            return found
+
+        return match_and_tell
+
+
+# By path: the version of a rules file that this process has settled on, whatever the file holds by now.
+in_use: dict[str, Knowledge] = {}
 
 
 def lead_of(pattern: str) -> tuple[str, str]:
@@ -53,9 +71,12 @@ def lead_of(pattern: str) -> tuple[str, str]:
 
 
 def load_knowledge(rules_path: str | None = None) -> Knowledge:
+    return _built_in() if rules_path is None else in_use.get(rules_path) or read_rules(rules_path)
+
+
+def read_rules(rules_path: str) -> Knowledge:
+    """The built-in knowledge as a site's file changes it. Raises UserError for a fault in that file."""
     built_in = _built_in()
-    if rules_path is None:
-        return built_in
     own = _read(Path(rules_path), built_in)
     knowledge = Knowledge(
         causes=built_in.causes | own.causes,
@@ -64,7 +85,7 @@ def load_knowledge(rules_path: str | None = None) -> Knowledge:
         | built_in.rules
         | own.rules,
         codes={name: table | own.codes.get(name, {}) for name, table in built_in.codes.items()},
-        site_rules=frozenset(own.rules),
+        site_rules=tuple(own.rules),
     )
     for rule in own.rules.values():
         if problem := problem_with(rule, knowledge):

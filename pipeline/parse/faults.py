@@ -139,6 +139,9 @@ class FaultReader:
         direction = _direction(report, access)
         if access and direction:
             rule = self._file_error(direction, access, errno, file)
+        if on_match := self._knowledge.on_match:
+            for used in filter(None, (reason, row, rule if isinstance(rule, FileError) else None)):
+                on_match(used, report.text)
         on_submit_host = access and direction and (direction == "input") == (access in ("read", "send"))
         if file and ("://" in file or not on_submit_host):
             file = as_the_owner_knows_it(file)

@@ -36,7 +36,7 @@ class Scanner:
             leads += rf"|(?={skipped}{{0,{MAX_MESSAGE}}}?(?:{inner}))"
         header = rf"(?>({STAMP}){TAGS}{_PREFIXES.get(daemon, '()()')}|)"
         self._find = re.compile(rf"\n{header}(?=({leads})|(?(1)(?!)))([^\r\n]{{0,{MAX_MESSAGE}}})", re.ASCII).findall
-        self.candidates = _Candidates(self._rules)
+        self.candidates = _Candidates(self._rules, knowledge)
 
     def scan(self, text: str) -> list[ScannedLine]:
         """Every line that begins like a rule, and every line without a header."""
@@ -50,12 +50,12 @@ class Scanner:
 class _Candidates(dict[str, list[Candidate]]):
     """The rules to try for each lead. Patterns are compiled on first use, which keeps start-up short."""
 
-    def __init__(self, rules: list[tuple[str, str, Message]]) -> None:
-        self._rules = rules
+    def __init__(self, rules: list[tuple[str, str, Message]], knowledge: Knowledge) -> None:
+        self._rules, self._matcher = rules, knowledge.matcher
 
     def __missing__(self, found: str) -> list[Candidate]:
         self[found] = [
-            Candidate(re.compile(rule.pattern, re.ASCII).match, rule)
+            Candidate(self._matcher(rule), rule)
             for before, lead, rule in self._rules
             if before or found.startswith(lead)
         ]

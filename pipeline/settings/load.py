@@ -13,6 +13,7 @@ from msgspec import inspect
 from pipeline.errors import UserError
 from pipeline.settings.root import Settings
 from pipeline.settings.site_files import read_text
+from shippers.paths import anchor_paths
 
 PREFIX = "CONDORSCOPE_"
 # Variables that are no settings: the file itself, the local stack's cache, and secrets that settings name.
@@ -31,6 +32,9 @@ def load_settings(
     values = read_toml(Path(path)) if path else {}
     shape = inspect.type_info(Settings)
     _check_names(values, shape, f"{path}: ", "")
+    if path:
+        for table in _tables(values):
+            anchor_paths(table, path)
     for name, value in {**_from_environment(environment, shape), **(flags or {})}.items():
         if value is not None:
             section, _, key = name.rpartition(".")
@@ -38,6 +42,13 @@ def load_settings(
             if isinstance(table, dict):
                 table[key] = value
     return _convert(values, Settings, "")
+
+
+def _tables(values: dict[str, Any]) -> list[object]:
+    """Each section, and each ticket target."""
+    tickets = values.get("tickets")
+    targets = tickets.get("targets") if isinstance(tickets, dict) else None
+    return [*values.values(), *(targets.values() if isinstance(targets, dict) else ())]
 
 
 def read_table(table: Mapping[str, object], section: type[S], name: str) -> S:

@@ -128,3 +128,26 @@ def test_tickets_are_remembered_with_no_store_given(tmp_path):
         watch.wait_until(lambda: "resolved" in ticket.read_text().lower(), "resolve the ticket", timeout=60)
         watch.end(signal.SIGINT)
     assert list(tickets.iterdir()) == [ticket]
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_an_edited_rules_file_is_taken_up_and_a_broken_one_is_not(tmp_path, stored):
+    (tmp_path / "logs").mkdir()
+    write_until(Simulation(SCENARIO).steps(60), tmp_path / "logs", 900)
+    rules = tmp_path / "rules.toml"
+    rules.write_text("")
+    with Watch(tmp_path, "--json", f"--rules={rules}", *[f"--store={tmp_path / 'store'}"] * stored) as watch:
+        rules.write_text("[[mesage]]")
+        watch.wait_until(lambda: "Keeping the last good rules" in watch.output(), "name the fault", timeout=60)
+        assert "did you mean message?" in watch.output()
+        rules.write_text(
+            "[[file_error]]\nid = 'ours'\ndirection = 'input'\naccesses = ['read', 'send']\ncause = 'input_unreadable'"
+        )
+
+        def causes():
+            latest = {one["incident"]["id"]: one["incident"] for one in watch.events() if "incident" in one}
+            return [incident["cause"] for incident in latest.values() if incident["state"] == "open"]
+
+        watch.wait_until(lambda: causes() == ["input_unreadable"], "diagnose anew", timeout=60)
+        watch.end(signal.SIGINT)
+    assert "Stopped with 1 incident open." in watch.output()

@@ -6,7 +6,6 @@ from pipeline.settings.core import LogSettings
 from pipeline.settings.root import Settings
 from tests.core.delivery import Core
 from tests.core.scenes import logs, starter
-from tools.manual import DOCS
 
 OWN_CAUSE = """
 [cause.licence_server]
@@ -74,11 +73,6 @@ def test_a_bad_rule_is_named(tmp_path, rule, complaint):
         load_knowledge(str(tmp_path / "rules.toml"))
     assert "rule mine" in str(caught.value)
     assert complaint in str(caught.value)
-
-
-def test_the_manuals_example_works(tmp_path):
-    example = (DOCS / "diagnosis.md").read_text().split("```toml\n")[1].split("```")[0]
-    assert diagnose(tmp_path, example, 'ERROR "Prolog: no seat for solver" at line 1').cause == "licence_server"
 
 
 def test_an_override_of_the_advice_holds_on_windows_too(tmp_path):

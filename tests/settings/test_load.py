@@ -2,6 +2,7 @@ import pytest
 
 from pipeline.errors import UserError
 from pipeline.settings.load import load_settings
+from shippers.settings import load_settings as shipper_settings
 
 
 def test_flags_outrank_variables_which_outrank_the_file(tmp_path):
@@ -33,3 +34,20 @@ def test_a_bad_setting_is_named(tmp_path, text, environment, complaint):
     with pytest.raises(UserError) as caught:
         load_settings(tmp_path / "settings.toml", None, environment)
     assert complaint in str(caught.value)
+
+
+def test_a_relative_path_is_taken_from_where_it_was_given(tmp_path):
+    path = tmp_path / "settings.toml"
+    path.write_text(
+        '[logs]\nrules = "rules.toml"\n[kafka]\nca_file = "/etc/ca.pem"\npassword_file = "secrets/kafka"\n'
+        '[ship]\nstate_dir = "state"\n'
+        '[tickets.targets.ops]\ntype = "jira"\nsecret_file = "token"\nfields = { directory = "Ops" }\n'
+    )
+    settings = load_settings(path, {"tickets.directory": "out"}, {})
+    assert (settings.logs.rules, settings.kafka.ca_file) == (str(tmp_path / "rules.toml"), "/etc/ca.pem")
+    target = settings.tickets.targets["ops"]
+    assert (target["secret_file"], target["fields"]) == (str(tmp_path / "token"), {"directory": "Ops"})
+    assert settings.tickets.directory == "out"
+    shipper = shipper_settings(str(path), {}, {})
+    assert shipper.kafka.password_file == settings.kafka.password_file == str(tmp_path / "secrets/kafka")
+    assert shipper.ship.state_dir == str(tmp_path / "state")

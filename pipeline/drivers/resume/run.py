@@ -120,6 +120,11 @@ class Run:
         if self.store and self._progress.replay_due and goes_on():
             self._persist(partial(self._replay, self.store, goes_on))
 
+    def restart(self) -> None:
+        """Commits, and goes on as a new run would, which takes up edited rules."""
+        self.commit(goes_on=bool)
+        self._restore(self._settings)
+
     def _restore(self, settings: Settings) -> None:
         self._own = State(self._saved.load(_OWN) if self._saved else None)
         self._progress_table = self._own.table("progress", Progress)

@@ -25,6 +25,7 @@ from pipeline.drivers.stream.stages import STAGES, TICK, Stage
 from pipeline.drivers.stream.topics import Topics, pool_partition
 from pipeline.drivers.stream.transport import Fetched
 from pipeline.errors import UserError
+from pipeline.knowledge.tables import Knowledge, load_knowledge
 from pipeline.settings.root import Settings
 from pipeline.state import State
 from pipeline.tickets.journal import JournalLost
@@ -148,6 +149,7 @@ class Partition:
             saved, position = await journal.open()
             state, keys = State(saved), len(saved)
             del saved
+            knowledge = load_knowledge(shared.settings.logs.rules)
             stage = await self._build(state)
             closing.push_async_callback(asyncio.to_thread, stage.close)
             progress = Progress(self.step, self.place, stage, position, self._letters, self._poison)
@@ -157,8 +159,7 @@ class Partition:
             took = time.monotonic() - started
             log.info("%s goes on from offset %d; %d keys restored in %.1f s.", self._name, position.offset, keys, took)
             shared.health.clear(self._name, announce=False)
-            while True:
-                await self._until_due(stage, progress)
+            while await self._until_due(stage, progress, knowledge):
                 await self._commit(journal, state, stage, progress)
 
     async def _build(self, state: State) -> Stage:
@@ -172,7 +173,8 @@ class Partition:
                 await asyncio.to_thread((await building).close)
             raise
 
-    async def _until_due(self, stage: Stage, progress: Progress) -> None:
+    async def _until_due(self, stage: Stage, progress: Progress, knowledge: Knowledge) -> bool:
+        """False if the site's rules were edited: the step is then built anew, and repeats what is not committed."""
         interval = self._shared.settings.worker.commit_interval
         due = None
         while True:
@@ -180,6 +182,8 @@ class Partition:
                 raise self._failure
             if stage.displaced():
                 raise JournalLost
+            if load_knowledge(self._shared.settings.logs.rules) is not knowledge:
+                return False
             now = time.monotonic()
             if due is None and (progress.offset != self.committed or progress.pending.rows):
                 if self.step == "assemble":
@@ -187,7 +191,7 @@ class Partition:
                 else:  # in a huge storm, settling must not take all the time
                     due = now + max(interval / 5, 2 * progress.settle_seconds)
             if progress.full or (due is not None and now >= due):
-                return
+                return True
             self._changed.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(1 if due is None else due - now):
