@@ -21,6 +21,7 @@ _FILES = (
 )
 # An override of the first field leaves the second behind, which was written to go with the built-in value.
 _GOES_WITH = {"next_step": "next_step_windows", "pattern": "of_plugin"}
+_OVERRIDES = ("summary", "next_step", "suspects", "side", "phase")
 _RULE_TYPES: dict[str, type[Rule]] = {
     "message": Message,
     "reason": Reason,
@@ -82,7 +83,7 @@ def read_rules(rules_path: str) -> Knowledge:
         causes=built_in.causes | own.causes,
         # New rules go first; an override keeps the place of the rule that it replaces.
         rules={name: rule for name, rule in own.rules.items() if name not in built_in.rules}
-        | built_in.rules
+        | {name: _yielding(rule, built_in, own) for name, rule in built_in.rules.items()}
         | own.rules,
         codes={name: table | own.codes.get(name, {}) for name, table in built_in.codes.items()},
         site_rules=tuple(own.rules),
@@ -93,6 +94,15 @@ def read_rules(rules_path: str) -> Knowledge:
     if unknown := own.codes.keys() - built_in.codes.keys():
         raise UserError(f"{rules_path}: no code table {min(unknown)}; there are {', '.join(built_in.codes)}")
     return knowledge
+
+
+def _yielding(rule: Rule, built_in: Knowledge, own: Knowledge) -> Rule:
+    """A built-in rule without what it says in place of its cause, where the site has changed that cause."""
+    if rule.cause not in own.causes:
+        return rule
+    before, after = built_in.causes[rule.cause], own.causes[rule.cause]
+    changed = [name for name in _OVERRIDES if getattr(before, name) != getattr(after, name)]
+    return msgspec.structs.replace(rule, **dict.fromkeys(changed + ["next_step_windows"] * ("next_step" in changed)))
 
 
 def problem_with(rule: Rule, knowledge: Knowledge) -> str | None:

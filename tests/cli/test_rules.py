@@ -74,8 +74,8 @@ def test_each_change_goes_to_the_rule_that_made_it(tmp_path, capsys):
 
 
 def test_a_change_to_a_cause_is_listed_under_it(tmp_path, capsys):
-    _, by_name = trial(capsys, tmp_path, "[cause.disk_full]\nsuspects = ['job']")
-    entry = by_name["cause disk_full"]
+    _, by_name = trial(capsys, tmp_path, "[cause.exec_failed]\nsuspects = ['job']")
+    entry = by_name["cause exec_failed"]
     assert [one["reworded"] for one in entry["changes"]] == [["suspects"]] * entry["matches"] != []
 
 
