@@ -58,9 +58,9 @@ def _before_reason(found: re.Match[bytes]) -> list[Span]:
     """`with arguments ARGUMENTS: REASON`, where the arguments may hold colons too."""
     start, end = found.span(1)
     text = found[1] or b""
-    errno = text.rfind(b"(errno=")
-    colon = text.rfind(b": ", 0, errno) if errno >= 0 else text.rfind(b": ")
-    if colon >= 0 and (errno >= 0 or _ERRNO_TEXT.match(text, colon)):
+    reason = max(text.rfind(b"(errno="), text.rfind(b"glexec call exited with status "))
+    colon = text.rfind(b": ", 0, reason) if reason >= 0 else text.rfind(b": ")
+    if colon >= 0 and (reason >= 0 or _ERRNO_TEXT.match(text, colon)):
         end = start + colon
     return [(start, end)]
 

@@ -68,6 +68,7 @@ LINES = [
     "\tFailed to execute '/a.py' with arguments «1 2»: invalid interpreter (/bin/py) specified (errno=2: 'No')",
     "ERROR \"Failed to execute '/sim' with arguments «sim 7»: Permission denied\" at line 6 in file pseudo_ops.C",
     "Failed to execute '/sim' with arguments «--header Token: abc123»",
+    "Failed to execute '/sim' with arguments «--key: a»:  glexec call exited with status 203 and with error output",
     "Error: 403 (https://data.example.org/in.tgz?«X-Amz-Signature=abc&X-Amz-Credential=def»)",
     "( URL file = https://data.example.org:8443/in.tgz?... )|",
     "could not get ftp://«alice:p@ss»@data.example.org/in.tgz, retrying",
