@@ -27,10 +27,13 @@ class Diagnoser:
         ending = decide(sides, shift, self._knowledge)
 
         first = next((half for half in halves if half.start_seen), halves[0])
+        started = first.started - shift if runs_on_execute_host(first) else first.started
+        if first.refused and not first.accepted:  # a shadow may wait long for the answer before it logs anything
+            started = min([started, *(half.started for half in submits if half.start_seen)])
         attempt = Attempt(
             pool=first.pool,
             id=attempt_id,
-            started=first.started - shift if runs_on_execute_host(first) else first.started,
+            started=started,
             start_seen=first.start_seen,
             submit_host=_host(submits, executes),
             execute_host=_host(executes, submits),
@@ -57,6 +60,8 @@ class Diagnoser:
         if ending.blames:
             describe_failure(attempt, sides, ending.blames, shift, self._knowledge)
         attempt.doubt = doubt_about(attempt, sides)
+        if attempt.doubt and attempt.outcome == "failed":  # whichever it was, it was not the job's doing
+            attempt.suspects = ("execute_host",)
         return attempt
 
 
