@@ -4,14 +4,17 @@ import argparse
 import os
 import re
 import sys
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from pipeline.cli.options import add_config, add_log_options, settings_from
-from pipeline.drivers.paste import analyze_paste
+from pipeline.drivers.explain import explain_files
 from pipeline.errors import UserError
-from pipeline.paste.paste import read_paste
-from pipeline.read.limits import MAX_PASTE
-from pipeline.reports.explain import Explanation, write_json, write_text
+from pipeline.knowledge.tables import load_knowledge
+from pipeline.paste.files import MAX_PIPED
+from pipeline.reports.explain import summary_blocks, write_blocks, write_json
+from pipeline.reports.explanation import Explanation, failed_first, summary_of
 from pipeline.settings.root import Settings
 
 _JOB = re.compile(r"(?:([^#\s]+)#)?(\d+\.\d+)(?:#\d+)?")
@@ -19,7 +22,12 @@ _JOB = re.compile(r"(?:([^#\s]+)#)?(\d+\.\d+)(?:#\d+)?")
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("files", nargs="*", metavar="FILE", help="a mail, a chat or log excerpts; - is standard input")
+    add(
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="hold reasons, job ads, logs, a mail, a folder or an archive; - is standard input",
+    )
     add("--job", metavar="ID", help="every stored attempt of a job, such as 12.0 or submit1.example.org#12.0")
     add("--store", metavar="DIR", type=Path, help="the store for --job (default: the configured server)")
     add("--json", action="store_true", help="print one JSON object")
@@ -33,29 +41,39 @@ def run(args: argparse.Namespace) -> int:
     if not args.files and not args.job and (args.store or sys.stdin.isatty()):
         raise UserError("explain needs a FILE, - for standard input, or --job ID")
     settings = settings_from(args)
-    if args.job:
-        explanation = _stored_job(args.job, settings, args.store, getattr(args, "set.pool"))
-    else:
-        paste = read_paste([(name, _read(name)) for name in args.files or ["-"]], settings, args.host)
-        results, assumed = analyze_paste(paste, settings)
-        explanation = Explanation(*results, paste.ads, paste.notes + assumed)
-    (write_json if args.json else write_text)(sys.stdout, explanation)
+    with ExitStack() as stack:
+        if args.job:
+            explanation = _stored_job(args.job, settings, args.store, getattr(args, "set.pool"))
+        else:
+            explanation = explain_files(
+                [_path(name, stack) for name in args.files or ["-"]], settings, args.host, stack
+            )
+        if args.json:
+            write_json(sys.stdout, explanation, {})
+        else:
+            summary = summary_of(explanation, load_knowledge(settings.logs.rules))
+            write_blocks(sys.stdout, summary_blocks(summary, explanation.incidents))
     return 0
 
 
-def _read(name: str) -> bytes:
-    if name == "-":
-        if sys.stdin.isatty():
-            print("Paste the text, then press Ctrl-D.", file=sys.stderr)
-        return sys.stdin.buffer.read(MAX_PASTE + 1)
-    if os.path.isdir(name):
-        raise UserError(f"{name} is a folder; give whole logs to `condorscope analyze`")
+def _path(name: str, stack: ExitStack) -> str:
+    """Standard input and other pipes can be read only once, so they are kept in a private folder."""
+    if os.path.isfile(name) or os.path.isdir(name):
+        return name
+    if name == "-" and sys.stdin.isatty():
+        print("Paste the text, then press Ctrl-D.", file=sys.stderr)
     try:
-        with open(name, "rb") as file:
-            return file.read(MAX_PASTE + 1)
+        pipe = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))  # noqa: SIM115
+        path = os.path.join(stack.enter_context(TemporaryDirectory(prefix="condorscope-")), "-")
+        with open(path, "wb") as copy:
+            while block := pipe.read(1 << 20):
+                copy.write(block)
+                if copy.tell() > MAX_PIPED:
+                    raise UserError(f"a pipe may bring {MAX_PIPED >> 20} MiB at most; name the file instead")
     except OSError as error:
         hint = f"; for a stored job, use --job {name}" if _JOB.fullmatch(name) else ""
         raise UserError(f"cannot read {name}: {error.strerror}{hint}") from None
+    return path
 
 
 def _stored_job(job_id: str, settings: Settings, directory: Path | None, pool: str | None) -> Explanation:
@@ -79,4 +97,4 @@ def _stored_job(job_id: str, settings: Settings, directory: Path | None, pool: s
     incidents = [incident for incident in found.values() if incident.state != "withdrawn"]
     hosts = sorted({one.submit_host for one in attempts if one.submit_host})
     several = f"Job {job} exists on {', '.join(hosts)}; --job {hosts[0]}#{job} picks one." if len(hosts) > 1 else None
-    return Explanation(attempts, incidents, [], notes=[several] if several else [])
+    return Explanation(failed_first(attempts), incidents, [], notes=[several] if several else [])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from pipeline.diagnose.advice import UNNAMED, fill_advice
 from pipeline.diagnose.codes import explain_codes
 from pipeline.diagnose.outcome import Blame
 from pipeline.diagnose.sides import Sides, runs_on_execute_host
@@ -12,10 +13,8 @@ from schemas.records import Attempt, EvidenceLine, Phase
 
 _ADDRESS_DETAILS = re.compile(r"\?(?:addrs|CCBID|PrivNet|PrivAddr|sock|noUDP|alias)\b[^>]*>")
 _ABSOLUTE = re.compile(r"/(?!/)|[A-Za-z]:[\\/]")
-_PLACEHOLDER = re.compile(r"(condor_\w+(?: -[\w-]+)* )?\{(file|execute_host|submit_host|job)\}")
 _FIRST_HOST = re.compile(r"\{(execute|submit)_host\}")
 _WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\")
-_UNNAMED = {"file": "the file", "execute_host": "the execute host", "submit_host": "the submit host", "job": "the job"}
 _TRANSFER_HOLDS = {"input": 13, "output": 12}
 _SIZE_HOLDS = {"input": 32, "output": 33}
 
@@ -59,10 +58,6 @@ def describe_failure(
 
 
 def _next_step(attempt: Attempt, advice: Rule | Cause, sides: Sides) -> str:
-    def fill(found: re.Match[str]) -> str:
-        command, name = found.groups()
-        return f"{command or ''}{getattr(attempt, name) or (name.upper() if command else _UNNAMED[name])}"
-
     text = advice.next_step or ""
     if advice.next_step_windows:
         host = _FIRST_HOST.search(text)
@@ -70,7 +65,7 @@ def _next_step(attempt: Attempt, advice: Rule | Cause, sides: Sides) -> str:
         logged = any(half.windows for half in sides if half and runs_on_execute_host(half) == at_execute)
         if logged or (at_execute and _WINDOWS_PATH.search(attempt.error or "")):
             text = advice.next_step_windows
-    return _PLACEHOLDER.sub(fill, text)
+    return fill_advice(text, {name: getattr(attempt, name) for name in UNNAMED})
 
 
 def _infer_hold_code(attempt: Attempt, sides: Sides) -> None:

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from pipeline.knowledge.model import Access, FileError, HoldCode, Message, Reason, Rule
-from pipeline.knowledge.tables import Knowledge
+from pipeline.knowledge.tables import Knowledge, lead_of
 from pipeline.parse.plugins import PluginError, plugin_error
 from pipeline.parse.scanner import MAX_MESSAGE
 from schemas.halves import Fault
@@ -33,6 +35,7 @@ _SANDBOX = re.compile(
     r"[/\\]dir_(\d{1,10})(?![^\s']{0,300}?[/\\](?:glide_\w+|execute[/\\](?:slot\w+[/\\])?dir_\d+)\b)"
     r"(?:/scratch|\\scratch)?(?:[/\\]+|$)"
 )
+_RELAYED = re.compile(r"^(?:Shadow Exception: )?(?:Error from (?:starter on )?\S+ )?")
 _UNC = re.compile(r"[\\/]{2}[^\\/]")
 
 
@@ -83,6 +86,12 @@ class FaultReader:
     def _reasons(self) -> list[tuple[re.Pattern[str], Reason]]:
         return [(re.compile(reason.pattern, re.ASCII), reason) for reason in self._knowledge.rules_of(Reason)]
 
+    @cached_property
+    def _messages(self) -> list[tuple[str, Message]]:
+        rules = [rule for rule in self._knowledge.rules_of(Message) if (rule.cause or rule.access) and rule.fails]
+        leads = (lead_of(rule.pattern) for rule in rules)
+        return [("" if before else lead, rule) for (before, lead), rule in zip(leads, rules, strict=True)]
+
     def read(self, rule: Message, match: re.Match[str], daemon: SourceName, time: float) -> Fault | None:
         """The fault that a daemon's line reports, if any."""
         groups = match.groupdict()
@@ -113,6 +122,8 @@ class FaultReader:
         said = (str(value) for name, value in (failed_transfer or {}).items() if name.lower() == "transfererror")
         text = " ".join((text or next(said, ""))[:MAX_MESSAGE].splitlines()).strip()
         reading = self._read(_Report(text, text, code or 0, subcode or 0, "shadow", phase, failed_transfer), None, {})
+        if reading.rule is None or reading.rule.id == _UNKNOWN.id:
+            reading = self._as_a_daemons_line(text) or reading
         if reading.rule and reading.rule.cause:
             return _fault(reading, text, time, True, phase)
         if reading.rule and reading.rule.eviction:
@@ -120,6 +131,19 @@ class FaultReader:
         if is_error or text.startswith(("Error from ", "Shadow Exception")):
             return _fault(reading._replace(rule=_UNKNOWN), text, time, True, phase)
         return Eviction("unknown")
+
+    def _as_a_daemons_line(self, text: str) -> _Reading | None:
+        """A daemon's fatal error is also the reason that it records, so the rules for its lines may know it."""
+        words = _RELAYED.sub("", text)
+        for line in (words, f'ERROR "{words}') if words else ():
+            for lead, rule in self._messages:
+                if line.startswith(lead) and (found := re.match(rule.pattern, line, re.ASCII)):
+                    groups = found.groupdict()
+                    source: SourceName = "starter" if words != text or "shadow" not in rule.daemons else "shadow"
+                    reading = self._read(_Report(line, groups.get("reason") or "", 0, 0, source), rule, groups)
+                    if reading.rule and reading.rule.cause not in (None, "unknown"):
+                        return reading._replace(rule=replace(reading.rule, phase=reading.rule.phase or rule.phase))
+        return None
 
     def _read(self, report: _Report, message: Message | None, groups: dict[str, Any]) -> _Reading:
         """The words say more than the code, and the code more than the line that carries both."""

@@ -1,1 +1,1 @@
-"""Turns a pasted mail or chat excerpt into chunks and job ads."""
+"""Turns what people paste, such as a mail, a hold reason or the output of condor_q, into chunks and job ads."""

@@ -1,17 +1,17 @@
 """Undoes what mail programs, list archives and chats do to characters."""
 
-import binascii
+import email
+import html
 import re
+from email.message import Message
 
+from pipeline.errors import UserError
 from pipeline.parse.decode import decode_text
 from pipeline.read.display import undo_display
 
-_MIME_HEADER = re.compile(rb"(?im)^(?:MIME-Version|Content-Transfer-Encoding): ")
-_QUOTED_PRINTABLE = re.compile(rb"(?m) =3D |=3D\d|=20$|=C2=A0|^.{74,75}(?<![ =])=$")
-_HTML_BREAK = re.compile(r"(?i)<br ?/?>\n?|</(?:p|div|tr)>\n?")
-_HTML_TAG = re.compile(r"(?i)</?(?:p|div|span|pre|code|font|a|b|i|tt|o:p|html|body|blockquote)(?: [^<>]{0,500})?>")
-_ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "&nbsp;": " ", "&amp;": "&"}
-_ENTITY = re.compile("|".join(_ENTITIES))
+# Markup is taken out tag by tag, because HTCondor's own XML and its <addresses> must stay.
+_LINE_BREAK = re.compile(r"(?i)<br ?/?>\n?|</(?:p|div|tr)>\n?")
+_MARKUP = re.compile(r"(?i)</?(?:p|div|span|pre|code|font|b|i|tt|o:p|html|body|blockquote|a(?! n=))(?: [^<>]{0,500})?>")
 _ADDED_LINK = re.compile(r" ?<(?:mailto|file):[^<>\n]{0,500}>|(?<=\d) ?<http://\d[\d.:]{6,21}/?>")
 _PLAIN = {
     **dict.fromkeys(map(ord, "\xa0\u2002\u2003\u2007\u2009\u202f"), " "),
@@ -25,27 +25,23 @@ _PLAIN = {
 
 
 def plain_text(data: bytes) -> str:
-    data = undo_display(decode_text(data).replace("\r\n", "\n").encode())
-    headers = data.partition(b"\n\n")[0]
-    if re.match(rb"From |[\w-]+: ", headers) and _MIME_HEADER.search(headers):
-        text = _mail_body(data)
-    else:
-        text = decode_text(binascii.a2b_qp(data) if _QUOTED_PRINTABLE.search(data) else data)
-    if _HTML_BREAK.search(text) or "<pre" in text:
-        text = _HTML_TAG.sub("", _HTML_BREAK.sub("\n", text))
-    text = _ENTITY.sub(lambda found: _ENTITIES[found[0]], text.replace("\r\n", "\n"))
-    # Some list archives show a non-breaking space as a capital A with a circumflex.
-    return _ADDED_LINK.sub("", text).replace("\xc2\xa0", " ").translate(_PLAIN)
-
-
-def _mail_body(data: bytes) -> str:
-    """The text of a saved mail, and each attachment under its name."""
-    import email
-
+    text = decode_text(data)
     try:
-        parts = [part for part in email.message_from_bytes(data).walk() if not part.is_multipart()]
+        mail = email.message_from_bytes(text.encode())
     except RecursionError:
-        return decode_text(data)
+        raise UserError("the mail's parts are nested too deeply to be read") from None
+    if "MIME-Version" in mail or "Content-Transfer-Encoding" in mail:
+        text = _parts(mail)
+    text = undo_display(text.replace("\r\n", "\n").encode()).decode()
+    if _LINE_BREAK.search(text) or "<pre" in text:
+        text = _MARKUP.sub("", _LINE_BREAK.sub("\n", text))
+    # Some list archives show a non-breaking space as a capital A with a circumflex.
+    return _ADDED_LINK.sub("", html.unescape(text)).replace("\xc2\xa0", " ").translate(_PLAIN)
+
+
+def _parts(mail: Message) -> str:
+    """The text of a saved mail, and each attachment under its name."""
+    parts = [part for part in mail.walk() if not part.is_multipart()]
     has_plain = any(part.get_content_type() == "text/plain" and not part.get_filename() for part in parts)
     texts = []
     for part in parts:

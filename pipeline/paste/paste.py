@@ -3,31 +3,45 @@
 import io
 import re
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime
 from functools import partial
+from typing import Any
 
 from pipeline.errors import UserError
+from pipeline.knowledge.tables import load_knowledge
+from pipeline.parse.classads import Ad
 from pipeline.parse.header import SHADOW_PREFIX
-from pipeline.paste.ads import JobAd, read_ads
+from pipeline.paste.ads import BANNER, JOBS, JobAd, long_ads, summarise
 from pipeline.paste.clean import plain_text
+from pipeline.paste.holds import held_ads
+from pipeline.paste.records import classic_events, histories, json_event
 from pipeline.paste.sections import Section, split_sections
-from pipeline.paste.unwrap import unwrap
-from pipeline.read.archives import Unpacker
+from pipeline.paste.strangers import what_it_is
+from pipeline.paste.structured import take_structured
+from pipeline.paste.unwrap import Entry, masked_paragraph, unwrap
+from pipeline.read.dagman import as_events, tells_of_event
 from pipeline.read.dates import Calendar
-from pipeline.read.files import DATED_LINE, LogFile
+from pipeline.read.files import LogFile
 from pipeline.read.hosts import name_from_logs
-from pipeline.read.limits import MAX_PASTE, MIB
-from pipeline.read.readers import Scratch
-from pipeline.read.sniff import LOG_NAMES, stream_for
+from pipeline.read.sniff import LOG_NAMES, daemon_of, stream_for
 from pipeline.read.sources import Source
 from pipeline.read.stamps import ending
 from pipeline.settings.root import Settings
 from pipeline.text import counted
 from schemas.raw import Chunk
 from schemas.records import SUBMIT_DAEMONS, derive_id
-from shippers.mask import mask
+from schemas.sources import SOURCES, SourceName
+from shippers.redact import Redactor
 
+_NOTHING = (
+    "found no hold reason, job event, job ad or log line in the text; "
+    "bring `condor_q -hold`, or put `Hold reason:` before a reason in a site's own words"
+)
+_OF_A_JOB = ("clusterid", "globaljobid", "holdreason", "lastholdreason", "vacatereason", "numshadowstarts", BANNER)
+_OF_OTHER_FILES = ("starterexitstatus", "jobclusterid")  # of startd_history and transfer_history
+_TIMES = ("enteredcurrentstatus", "jobcurrentstartdate", BANNER)
 _HOST_IN_CAPTION = re.compile(
     r"(?i)\b(?:on|from|of) (?!\w{0,9}log)([a-z][\w-]{0,62}(?:\.[a-z0-9-]{1,63}){1,8}\.[a-z]{2,20})\b(?![./\\]\w)"
     r"|(?<![\w.-])([a-z][\w-]{0,62}(?:\.[a-z0-9-]{1,63}){2,8})[/\\](?:Shadow|Sched|Start|Starter)Log"
@@ -42,46 +56,105 @@ class Paste:
     chunks: list[Chunk]
     ads: list[JobAd]
     notes: list[str]  # what was assumed or left out
+    undated: bool = False  # some hold reason came without a time
+
+
+@dataclass(slots=True)
+class _Contents:
+    """What the texts hold, by the kind of reader that it needs."""
+
+    lines: list[Entry] = field(default_factory=list)  # daemons' lines, and the prose around them
+    event_logs: list[list[str]] = field(default_factory=list)
+    ads: list[dict[str, Any]] = field(default_factory=list)
+    strangers: list[str] = field(default_factory=list)  # for each text of a kind that is not read, what it is
 
 
 def read_paste(texts: Sequence[tuple[str, bytes]], settings: Settings, host: str | None = None) -> Paste:
     """`texts` are (file name, content). `host` wrote the logs, if they are all one side's."""
-    texts = list(_unpacked(texts))
     if not any(data.strip() for _, data in texts):
         raise UserError("the text is empty")
-    entries = unwrap("\n\n".join(f"==> {name} <==\n{plain_text(data)}" for name, data in texts))
-    ads = read_ads(entry.text for entry in entries if entry.kind == "attribute")
-    sections = list(split_sections(entries))
+    calendar, contents = Calendar(settings.logs), _Contents()
+    for name, data in texts:
+        _sort_out(name, plain_text(data), contents, settings, calendar)
+    contents.ads = _each_once(contents.ads)
+    ads = [summarise(Ad(ad)) for ad in contents.ads if BANNER not in ad]
+    ads = [ad for ad in ads if ad.job or ad.shadow_starts is not None or ad.hold_reason]
     written = min(max((ad.time or 0 for ad in ads), default=0) or time.time(), time.time())
+    sections = list(split_sections(contents.lines))
     files = _log_files(sections, written)
-    notes = _left_out(sections)
-    if not files and not ads:
-        raise UserError(notes[0] if notes else "found no HTCondor log line or job ad in the text")
-    _name_hosts(files, ads, host)
-    calendar = Calendar(settings.logs)
+    files += filter(None, (_file("job_log", lines, written) for lines in contents.event_logs))
+    notes = contents.strangers or _left_out(sections)
+    ad_texts = {key: lines for key, lines in histories(contents.ads).items() if lines}
+    if not (files or ads or ad_texts):
+        raise UserError(notes[0] if notes else _NOTHING)
+    only_submit_host = _name_hosts(files, ads, host)
     notes += calendar.date_files(files)
     if not settings.logs.year and not any(ad.time for ad in ads) and any(map(calendar.lacks_year, files)):
         notes.append("The lines state no year, so the latest possible one is assumed; --year sets it.")
     for file in files:
-        if not file.day_first:
+        if not file.day_first and file.form == "lines":
             calendar.refuse_day_first(file)
-    return Paste(_chunks(files, calendar, settings.pool), ads, notes)
+    chunks = _chunks(files, calendar, settings.pool)
+    for (source, named), lines in ad_texts.items():
+        stream, data = SOURCES[source].files[0], _encoded(lines)
+        place = only_submit_host or named
+        chunks.append(Chunk(settings.pool, place, stream, derive_id(stream, data), 0, data, written // 1, 0, "UTC"))
+    redactor = Redactor(settings.logs.attributes, settings.logs.site_attribute)
+    chunks = [chunk._replace(data=redactor.redact(chunk.stream, chunk.data)) for chunk in chunks]
+    return Paste(chunks, ads, notes, undated=any(ad.keys().isdisjoint(_TIMES) for ad in contents.ads))
 
 
-def _unpacked(texts: Sequence[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
-    def refuse(label: str, fault: object) -> None:
-        raise UserError(f"{label} {fault}")
+def _sort_out(name: str, text: str, contents: _Contents, settings: Settings, calendar: Calendar) -> None:
+    structured, rest = take_structured(text)
+    entries = unwrap(f"==> {name} <==\n{rest}")
+    from_dagman = [entry.text for entry in entries if entry.kind == "log" and tells_of_event(entry.text)]
+    events = [*classic_events(entries), *(json_event(ad) for ad in structured if "eventtypenumber" in ad)]
+    event_logs = [lines for lines in (events, list(as_events(from_dagman))) if lines]
+    ads = [_masked(ad) for ad in structured if "eventtypenumber" not in ad] + long_ads(entries)
+    year = settings.logs.year
+    latest = datetime(year, 12, 1) if year and year != date.today().year else datetime.now()
+    knowledge = load_knowledge(settings.logs.rules)
+    ads += held_ads(entries, knowledge, calendar.zone, latest, unlabelled=not structured)
+    ads = [ad for ad in ads if not ad.keys().isdisjoint(_OF_A_JOB) and ad.keys().isdisjoint(_OF_OTHER_FILES)]
+    if from_dagman:  # the rest of its lines name no daemon
+        entries = [entry for entry in entries if entry.kind != "log" or daemon_of(entry.text[:1000])]
+    has_lines = any(entry.kind == "log" and daemon_of(entry.text[:1000]) for entry in entries)
+    if not (event_logs or ads or has_lines) and (stranger := what_it_is(name, text)):
+        contents.strangers.append(stranger)
+        return
+    contents.lines += entries
+    contents.event_logs += event_logs
+    contents.ads += ads
 
-    left = MAX_PASTE
-    for name, data in texts:
-        given = Source(name, name, "", (), True, 0, len(data), partial(io.BytesIO, data))
-        for source, _ in Unpacker(Scratch(), refuse).unpack(given) if len(data) <= left else [(given, b"")]:
-            text = source.open().read(left + 1)
-            if (left := left - len(text)) < 0:
-                raise UserError(
-                    f"a paste may have {MAX_PASTE // MIB} MiB at most; give whole logs to `condorscope analyze`"
-                )
-            yield "/".join((*source.folders, source.name)), text
+
+def _masked(ad: dict[str, Any]) -> dict[str, Any]:
+    return {name: masked_paragraph([value]) if isinstance(value, str) else value for name, value in ad.items()}
+
+
+def _each_once(ads: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A job's last ad counts, with what its earlier ones add. Equal reasons of unnamed jobs are counted."""
+    found: dict[object, dict[str, Any]] = {}
+    for number, ad in enumerate(ads):
+        summary = summarise(Ad(ad))
+        key = (summary.submit_host, summary.job) if summary.job else summary.hold_reason
+        if known := found.get(key := number if BANNER in ad or not key else key):
+            ad = known | ad if summary.job else known | {JOBS: known.get(JOBS, 1) + summary.jobs}
+        found[key] = ad
+    return list(found.values())
+
+
+def _encoded(lines: Sequence[str]) -> bytes:
+    return ("\n".join(lines) + "\n").encode(errors="replace")
+
+
+def _file(source: SourceName, lines: Sequence[str], written: float) -> LogFile | None:
+    """None where no line has a time."""
+    data, stream = _encoded(lines), SOURCES[source].files[0]
+    saved = Source(f"the pasted {stream}", "", "", (), True, written, len(data), partial(io.BytesIO, data))
+    file = LogFile(saved, daemon=source, stream=stream)
+    stamp = file.dated.search(data)
+    file.first_stamp = stamp[1] if stamp else b""
+    return file if stamp else None
 
 
 def _log_files(sections: Sequence[Section], written: float) -> list[LogFile]:
@@ -100,17 +173,13 @@ def _log_files(sections: Sequence[Section], written: float) -> list[LogFile]:
 
 
 def _log_file(log: Section, written: float) -> LogFile | None:
-    text = "\n".join(_with_addresses(log.lines)) + "\n"
-    data = mask(text.encode(errors="replace"))
-    stamp = DATED_LINE.search(data)
-    if not stamp or log.daemon not in LOG_NAMES:
+    lines = _with_addresses(log.lines)
+    if log.daemon not in LOG_NAMES or not (file := _file(log.daemon, lines, written)):
         return None
-    opener = partial(io.BytesIO, data)
-    source = Source(f"the pasted {LOG_NAMES[log.daemon]}", "", "", (), True, written, len(data), opener)
     in_caption = _HOST_IN_CAPTION.search(log.caption)
-    host = in_caption[1] or in_caption[2] if in_caption else ""
-    stream = stream_for(log.daemon, log.caption, text)
-    return LogFile(source, first_stamp=stamp[0], daemon=log.daemon, stream=stream, host=host)
+    file.host = in_caption[1] or in_caption[2] if in_caption else ""
+    file.stream = stream_for(log.daemon, log.caption, "\n".join(lines))
+    return file
 
 
 def _with_addresses(lines: Sequence[str]) -> list[str]:
@@ -126,10 +195,10 @@ def _with_addresses(lines: Sequence[str]) -> list[str]:
     ]
 
 
-def _name_hosts(files: Sequence[LogFile], ads: Sequence[JobAd], given: str | None) -> None:
-    """People paste one submit host's logs, but often those of several execute hosts."""
+def _name_hosts(files: Sequence[LogFile], ads: Sequence[JobAd], given: str | None) -> str:
+    """People paste one submit host's logs, but often those of several execute hosts. Returns the one, if it is."""
     addresses = name_from_logs(files)
-    submit_side = [file for file in files if file.daemon in SUBMIT_DAEMONS]
+    submit_side = [file for file in files if SOURCES[file.daemon].side == "submit"]
     names = {file.host for file in submit_side if file.host} or {ad.submit_host for ad in ads if ad.submit_host}
     for file in submit_side if len(names) == 1 else ():
         file.host = next(iter(names))
@@ -138,6 +207,8 @@ def _name_hosts(files: Sequence[LogFile], ads: Sequence[JobAd], given: str | Non
     if given:
         for file in files if len(submit_side) in (0, len(files)) else submit_side:
             file.host = given
+    names = {file.host for file in submit_side} or ({given} if given and not files else names)
+    return names.pop() if len(names) == 1 and len({ad.submit_host for ad in ads} - {None}) < 2 else ""
 
 
 def _chunks(files: Sequence[LogFile], calendar: Calendar, pool: str) -> list[Chunk]:
@@ -146,8 +217,10 @@ def _chunks(files: Sequence[LogFile], calendar: Calendar, pool: str) -> list[Chu
     for number, file in enumerate(sorted(files, key=lambda file: file.begins)):
         stream = file.stream
         # Excerpts of one log can be joined. Those of a nameless starter or startd may be from different machines.
-        if ends.get((file.host, stream), 0) > file.begins or (
-            (file.host, stream) in ends and not file.host and file.daemon not in SUBMIT_DAEMONS
+        if (
+            file.form == "events"
+            or ends.get((file.host, stream), 0) > file.begins
+            or ((file.host, stream) in ends and not file.host and file.daemon not in SUBMIT_DAEMONS)
         ):
             stream += f":{number}"
         ends[file.host, stream] = ending(file, calendar.zone)
@@ -165,5 +238,7 @@ def _left_out(sections: Sequence[Section]) -> list[str]:
             "put the log's name, such as StarterLog, on a line above."
         )
     for daemon in sorted({section.daemon for section in sections if section.daemon} - LOG_NAMES.keys()):
-        notes.append(f"Left out the {daemon}'s lines: only shadow, starter, startd and schedd logs are read.")
+        notes.append(
+            f"Left out the {daemon}'s lines, which tell of no job; bring the job's event log or the ShadowLog."
+        )
     return notes

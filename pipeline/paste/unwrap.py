@@ -1,16 +1,19 @@
-"""Rebuilds the lines that a daemon wrote from quoted, wrapped and run-together ones, and masks them."""
+"""Rebuilds the lines that HTCondor wrote from quoted, wrapped and run-together ones, and masks them."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Literal
 
 from pipeline.parse.header import HEADER, SHADOW_PREFIX, STAMP, TAGS
+from pipeline.paste import events
+from pipeline.paste.reasons import has_columns, starts_reason
 from shippers.mask import mask
 
-Kind = Literal["log", "attribute", "prose", "omission"]
+# An `event` is an event's first line, and a `detail` one of its others. A `banner` ends an ad in a history.
+Kind = Literal["log", "event", "detail", "attribute", "banner", "reason", "prose", "omission"]
 
 _QUOTE = re.compile(r"^(?: {0,8}+>)++ ?")
 _BAR_QUOTE = re.compile(r"^(?: {0,8}+[>|])++ ?")
@@ -18,6 +21,11 @@ _BAR_QUOTED_LINE = re.compile(rf"(?m)^[ >]{{0,20}}+\|[ >|]{{0,20}}+{STAMP}")
 _STAMP = re.compile(STAMP)
 _TAGGED = re.compile(rf"{TAGS}(?:(?<=\) )|{SHADOW_PREFIX})")
 _ATTRIBUTE = re.compile(r"[A-Z_][\w.]{0,80} = ")
+_BANNER = re.compile(r"\*\*\* (?:[A-Z]+ )?(?:Offset|ClusterId|ProcId) ?= ?\d")
+_RUN_ON_EVENT = re.compile(rf"(?<=[^\s>|]) ++(?={events.HEADER.pattern})")
+_EVENT_END = re.compile(r"(?:\s\.\.\.|`+|\s)+$")
+_OPEN_END = ("Details:", "Error:", " from", "held:", "failed:", "files:")
+_FOOTER = re.compile(r"Total for \w|\d+ jobs; |-- (?:Schedd|Submitter): |\S{0,80}[$#%] |\S{0,80}\$$")
 _CRASH = re.compile(r"Caught signal \d|Stack dump for process")
 _OMISSION = re.compile(r"(?i)[\[<(. -]*(?:\. ?\. ?\.|snip\w*|cut|truncated|\d* ?(?:more )?lines? \w+)[\]>). -]*")
 _CAPTION = re.compile(
@@ -26,8 +34,10 @@ _CAPTION = re.compile(
 _SENTENCE = re.compile(
     r"[A-Z][a-z']*,?(?: [\w',-]+){2,}[^/\\=<(]*[.?!:]$|(?:Thanks|Thank you|Cheers|Regards|Best|Any)\b|[A-Z][^/\\=<]*\?$"
 )
+_OWN_WORDS = re.compile(r"(?:I|We|My|Our|Thanks|Thank you|Cheers|Regards|Best|Any)\b")
 _OPEN_ADDRESS = re.compile(r"<[\d\[][^ <>]*+$")
 _NARROWEST_WRAP = 60
+_WIDEST_WRAP = 132
 _LONG_WORD = 16
 
 
@@ -48,22 +58,33 @@ class _Wrapped:
 
 def unwrap(text: str) -> list[Entry]:
     """Prose comes back unmasked, and is not for showing."""
-    wrapped = list(_gather(text.split("\n"), _BAR_QUOTE if _BAR_QUOTED_LINE.search(text) else _QUOTE))
+    lines = _RUN_ON_EVENT.sub("\n", text).split("\n")
+    wrapped = list(_gather(lines, _BAR_QUOTE if _BAR_QUOTED_LINE.search(text) else _QUOTE))
     column = _cutting_column(wrapped)
-    dates = {_date_of(found[1]) for item in wrapped if (found := HEADER.match(item.pieces[0]))}
+    dates = {_date_of(found[1]) for item in wrapped if item.kind == "log" and (found := HEADER.match(item.pieces[0]))}
     entries = []
     for item in wrapped:
         if item.kind in ("prose", "omission"):
             entries.append(Entry(item.kind, item.pieces[0].strip(), item.after_blank))
             continue
         whole, joints = _join(item, column)
-        starts = [0, *_further_stamps(whole, dates), len(whole)] if item.kind == "log" else [0, len(whole)]
-        for start, end in pairwise(starts):
+        if item.kind == "event":
+            spans = list(events.event_lines(whole[:-20] + _EVENT_END.sub("", whole[-20:])))
+        else:
+            spans = list(pairwise([0, *(_further_stamps(whole, dates) if item.kind == "log" else ()), len(whole)]))
+        for start, end in spans:
             inner = []
             while joints and joints[-1] < end:
                 inner.append(joints.pop() - start)
-            entries.append(Entry(item.kind, _masked(whole[start:end], inner).rstrip(), item.after_blank and not start))
+            line = _masked(whole[start:end], [at for at in inner if at >= 0]).rstrip()
+            kind: Kind = "detail" if item.kind == "event" and start else item.kind
+            entries.append(Entry(kind, line, item.after_blank and not start))
     return entries
+
+
+def masked_paragraph(lines: Sequence[str]) -> str:
+    """Lines of prose as one, fit for showing."""
+    return _masked(" ".join(lines), [end - 1 for end in accumulate(len(line) + 1 for line in lines[:-1])])
 
 
 def _gather(lines: Sequence[str], quote: re.Pattern[str]) -> Iterator[_Wrapped]:
@@ -78,7 +99,7 @@ def _gather(lines: Sequence[str], quote: re.Pattern[str]) -> Iterator[_Wrapped]:
         spacing = min(gaps[max(number - run + 1, number - 3) : number] or gaps[number : number + 4])
         parted = gaps[number] > spacing
         lead, kind, start = _classify(body)
-        if current and kind in ("prose", "attribute") and not parted and _continues(current, body, kind, spacing > 0):
+        if current and _continues(current, body, kind, spacing > 0, parted):
             current.pieces.append(body)
             current.widths.append(len(line))
             run += 1
@@ -118,6 +139,10 @@ def _classify(body: str) -> tuple[str, Kind, str]:
     text = body.lstrip()
     if _CRASH.match(text):
         return "", "log", text
+    if event := events.HEADER.search(text, 0, 400):
+        return "", "event", text[event.start() :]
+    if _BANNER.match(text):
+        return "", "banner", text
     for found in _STAMP.finditer(text, 0, 400):
         lead, line = text[: found.start()], text[found.start() :]
         tagged = _TAGGED.match(text, found.end())
@@ -128,6 +153,8 @@ def _classify(body: str) -> tuple[str, Kind, str]:
             return "", "log", line
     if _ATTRIBUTE.match(text):
         return "", "attribute", text
+    if starts_reason(text):
+        return "", "reason", text
     return "", "omission" if _OMISSION.fullmatch(text[:80].rstrip()) else "prose", text
 
 
@@ -137,11 +164,25 @@ def _is_lone_header(line: str) -> bool:
     return bool(found and (":" in found[1] or line[found.end() :][:1].isupper() or line[found.end() :][:1] == "*"))
 
 
-def _continues(current: _Wrapped, body: str, kind: Kind, spaced: bool) -> bool:
-    if current.kind not in ("log", "attribute"):
+def _continues(current: _Wrapped, body: str, kind: Kind, spaced: bool, parted: bool) -> bool:
+    if current.kind in ("prose", "omission") or kind in ("log", "event", "banner", "omission"):
         return False
     last, text = current.pieces[-1].rstrip(), body.strip()
     had_to_wrap = current.widths[-1] + 1 + len(text.partition(" ")[0]) > _NARROWEST_WRAP
+    if current.kind == "event" and (events.is_body_line(text) or (len(current.pieces) == 1 and kind == "reason")):
+        return True
+    if parted or text.startswith(("```", "~~~")) or (current.kind in ("event", "reason") and last.endswith("`")):
+        return False
+    if current.kind == "event":
+        return kind != "prose" or len(current.pieces) == 1 or body[0].isspace() or not _is_prose(text)
+    if current.kind == "reason":
+        if last.endswith(_OPEN_END):
+            return kind != "attribute"
+        goes_on = not text[0].isupper() or current.widths[-1] <= _WIDEST_WRAP or events.is_body_line(text)
+        is_next = kind != "prose" or (has_columns(text) and has_columns(current.pieces[0])) or _FOOTER.match(text)
+        return (had_to_wrap or events.is_body_line(text)) and goes_on and not is_next and not _is_prose(text)
+    if kind == "reason" and (current.kind != "log" or not had_to_wrap) and not last.endswith(_OPEN_END):
+        return False
     if kind == "attribute":
         return current.kind == "log" and had_to_wrap and (last.endswith(",") or " | " in last + text)
     if HEADER.fullmatch(last + " ") or (last.endswith("*") and text.startswith("*") and had_to_wrap):
@@ -153,6 +194,11 @@ def _continues(current: _Wrapped, body: str, kind: Kind, spaced: bool) -> bool:
     ):
         return False
     return had_to_wrap or not spaced
+
+
+def _is_prose(text: str) -> bool:
+    """A question, a greeting or an introduction. HTCondor's reasons have plain sentences of their own."""
+    return bool(_CAPTION.match(text) or (_SENTENCE.match(text[:300]) and text[-1] in "?:,") or _OWN_WORDS.match(text))
 
 
 def _cutting_column(wrapped: Sequence[_Wrapped]) -> int | None:

@@ -10,6 +10,7 @@ from typing import IO
 
 from pipeline.parse.decode import encoding_of
 from pipeline.parse.header import STAMP
+from pipeline.read.dagman import as_events
 from pipeline.read.display import undo_display
 from pipeline.read.limits import MAX_FIRST_AD, MAX_TITLE, Unreadable
 from pipeline.read.readers import BLOCK, Scratch
@@ -106,6 +107,9 @@ def probe(source: Source, head: bytes, scratch: Scratch) -> LogFile:
     if encoding not in _WRITTEN_BY_HTCONDOR or (b"\r" in head and b"\n" not in head):
         source = _as_utf8(source, encoding, scratch)
         head = source.open().read(len(head))
+    if b"(CONDOR_DAGMAN) STARTING UP" in head or source.name.endswith(".dagman.out"):
+        source = _as_event_log(source, scratch)
+        head = source.open().read(len(head))
     file = LogFile(source)
     text = undo_display(head)
     if not DATED_LINE.match(text) or b"\n" not in text:
@@ -160,6 +164,16 @@ def _as_utf8(source: Source, encoding: str, scratch: Scratch) -> Source:
     """A copy in UTF-8, with LF line ends."""
     text = io.TextIOWrapper(source.open(), encoding, "backslashreplace")
     size, opener = scratch.keep(block.encode() for block in iter(partial(text.read, BLOCK), ""))
+    return replace(source, size=size, open=opener)
+
+
+def _as_event_log(source: Source, scratch: Scratch) -> Source:
+    """A copy of a dagman.out, with only the events that it reports."""
+    text = io.TextIOWrapper(source.open(), "latin-1")
+    events = as_events(iter(partial(text.readline, BLOCK), ""))
+    size, opener = scratch.keep(f"{line}\n".encode("latin-1") for line in events)
+    if not size:
+        raise EmptyLog("is a dagman.out in which no job was submitted; read its last ERROR line")
     return replace(source, size=size, open=opener)
 
 

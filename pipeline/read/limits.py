@@ -7,7 +7,6 @@ MAX_FIRST_AD = 16 * MIB  # how far a history under another name is searched for 
 MAX_EXPANSION = 500  # what one file may unpack to, as a multiple of its size, if that is more than FREE_EXPANSION
 FREE_EXPANSION = 32 * MIB
 MAX_NESTING = 4  # layers of packing; a .tar.gz of .gz files has three
-MAX_PASTE = 2 * MIB
 
 
 class Unreadable(Exception):

@@ -64,8 +64,7 @@ def refuse_lookalike(text: str) -> None:
 
 
 def other_daemon(subsystem: str) -> OtherLog:
-    instead = "give it to `condorscope explain`, or bring the DAG's .nodes.log" if subsystem == "dagman" else ""
-    return OtherLog(f"is the log of condor_{subsystem}, which is not read; {instead or _SUBMIT_FILES}")
+    return OtherLog(f"is the log of condor_{subsystem}, which is not read; {_SUBMIT_FILES}")
 
 
 def what_it_is(text: str) -> Unreadable:

@@ -44,6 +44,7 @@ def diagnosis(attempt: Attempt) -> list[tuple[str, str]]:
         *(("" if number else "Codes", code) for number, code in enumerate(attempt.codes)),
         ("Pairing", _pairing(attempt)),
         ("Clocks", _clocks(attempt.clock_offset)),
+        ("Unsure", attempt.doubt),
         ("Next step", attempt.next_step),
     ]
     return [(label, text) for label, text in facts if text]

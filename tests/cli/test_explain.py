@@ -117,7 +117,6 @@ def test_harmless_lines_are_no_failure(explain):
     [
         (["nowhere.txt"], "cannot read nowhere.txt: No such file"),
         (["12.0"], "use --job 12.0"),
-        (["."], "condorscope analyze"),
         (["--job", "twelve"], "is no job id"),
         (["a.txt", "--job", "1.0"], "not both"),
     ],

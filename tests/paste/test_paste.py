@@ -1,4 +1,3 @@
-import gzip
 import random
 import re
 from collections import defaultdict
@@ -57,12 +56,6 @@ def test_real_lines_come_back_whole_and_in_their_logs(mangle, captions):
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig", "cp1252"])
 def test_any_usual_encoding(encoding):
     assert logs_in(f"{SHADOW}no caf\xe9 \u201cx\u201d".encode(encoding)) == {"ShadowLog": [f'{SHADOW}no caf\xe9 "x"']}
-
-
-def test_a_compressed_excerpt_is_unpacked_within_the_limit():
-    assert logs_in(gzip.compress(mail().encode())) == logs_in(mail())
-    with pytest.raises(UserError, match="2 MiB at most"):
-        paste(gzip.compress(b"x" * 3_000_000))
 
 
 def test_a_reply_that_quotes_the_lines_again_adds_nothing():
@@ -164,8 +157,12 @@ def test_a_job_that_runs_each_time_it_starts_is_no_retry_loop():
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [(b"", "is empty"), (b"\x89PNG\0\1\xff", "found no HTCondor log line"), (b"x" * 2_100_000, "2 MiB at most")],
-    ids=["empty", "binary", "large"],
+    [
+        (b"", "is empty"),
+        (b"\x89PNG\0\1\xff", "is not text"),
+        (b"Our jobs use too much memory.\n\nWhy?", "found no hold"),
+    ],
+    ids=["empty", "binary", "prose"],
 )
 def test_what_is_no_paste_is_refused(text, message):
     with pytest.raises(UserError, match=message):

@@ -1,0 +1,1 @@
+"""The story of one job, and of a DAG, as typed data."""
