@@ -175,6 +175,8 @@ class Pool:
         self.scenario, self.random = scenario, random
         hosts = math.ceil(scenario.slots / SLOTS_PER_HOST)
         sections = [Section(RELEASES[name]) for name in dict.fromkeys(scenario.releases)]
+        if scenario.first_site:
+            sections.clear()
         if scenario.sites:
             sections.insert(0, Section(scenario.grid_release, is_grid=True))
         self.sections = sections[:hosts]
@@ -206,15 +208,24 @@ class Pool:
             self.slots.append(Slot(section, host, f"{stem}{index}", log))
 
     def _worker_node(self, grid: Section, address: int, logs: bool) -> Host:
-        """Only the first site gives us its pilots' logs. Elsewhere pilots retire, and new ones take the new jobs."""
-        node, site = (number + 1 for number in divmod(len(grid.execute_hosts), self.scenario.sites))
-        name, logs = f"wn{node}.site{site}.example.edu", logs and site == 1
-        host = Host(name, address, grid.release, self.random, logs=logs, records=False, site=f"Site{site}")
+        """Only some give us their pilots' logs. On the others pilots retire, and new ones take the new jobs."""
+        node, site = self._node_and_site(len(grid.execute_hosts))
+        name, gives = f"wn{node}.site{site}.example.edu", node % 5 == 1 if self.scenario.first_site else site == 1
+        host = Host(name, address, grid.release, self.random, logs=logs and gives, records=False, site=f"Site{site}")
         now = self.scenario.start + self.random.uniform(0, PILOT_LIFE[1])
-        while site > 1 and now < self.scenario.start + self.scenario.duration:
+        while not gives and now < self.scenario.start + self.scenario.duration:
             host.restart(now, self.random)
             now += self.random.uniform(*PILOT_LIFE)
         return host
+
+    def _node_and_site(self, number: int) -> tuple[int, int]:
+        scenario = self.scenario
+        of_first = math.ceil(scenario.first_site * scenario.slots / SLOTS_PER_HOST)
+        if number < of_first:
+            return number + 1, 1
+        filled = int(of_first > 0)
+        node, site = divmod(number - of_first, scenario.sites - filled)
+        return node + 1, site + 1 + filled
 
     def new_cluster(self, section: Section) -> Cluster:
         """Most clusters are small and short; a few are large or long."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pipeline.errors import UserError
 
-MAX_SLOTS = 20_000
+MAX_SLOTS = 100_000
 MAX_SITES = 500
 MAX_DURATION = 31 * 86400
 JOB_LEASE = 1200
@@ -52,6 +52,7 @@ class Storm:
     start: float  # seconds after the pool starts
     duration: float = 600
     share: float = 1.0  # of the attempts that meet the fault, how many fail
+    site: str | None = None  # for a site's fault, in place of the seed's choice
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class Scenario:
     pool: str = "default"
     files: str = "daemons"  # a key of FILES
     sites: int = 0  # of a grid of pilots, which gets as many hosts as each release does
+    # If set, the pool is a grid alone: Site1 has this share of it, and every fifth host of each site gives its logs.
+    first_site: float = 0
     maintenance: bool = False
 
     @property
@@ -88,6 +91,7 @@ class Scenario:
         _check("sites", self.sites, 0, MAX_SITES)
         if self.sites and not self.grid_release.has_epoch_history:
             raise UserError("sites need the release 23.9 or 25.14")
+        _check("the first site's share", self.first_site, 0, 1 if self.sites > 1 else 0)
         for storm in self.storms:
             _check(f"the start of {storm.name} in seconds", storm.start, 0, self.duration)
             _check(f"the length of {storm.name} in seconds", storm.duration, 1, MAX_DURATION)

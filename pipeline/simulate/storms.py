@@ -157,6 +157,7 @@ def _sick_site(stage: Stage, ending: Ending) -> list[Host]:
     hosts = stage.section.execute_hosts
     sick = {host.site for host in hosts if stage.faults.on(host)}
     site = stage.random.choice([host for host in hosts if host.site not in sick] or hosts).site
+    site = (stage.fault.storm and stage.fault.storm.site) or site
     nodes = [host for host in hosts if host.site == site]
     stage.faults.place(stage.fault, *nodes)
     stage.strike(ending, ("site", site))
