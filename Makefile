@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install demo demo-stack test test-quick lint shipper evaluate faults live bench bench-reading bench-report bench-detect bench-shipper bench-store bench-state bench-growth generated clean
+.PHONY: install demo demo-stack servers test test-quick lint shipper evaluate faults grid live bench bench-reading bench-report bench-detect bench-shipper bench-store bench-state bench-growth generated clean
 
 install: $(READY)
 
@@ -16,6 +16,9 @@ demo: $(READY)
 
 demo-stack: $(READY)
 	@$(BIN)/python -m deploy.stack.demo
+
+servers: $(READY)
+	@$(BIN)/python -m deploy.stack.servers
 
 test: $(READY)
 	$(BIN)/pytest $(ARGS)
@@ -38,6 +41,9 @@ evaluate: $(READY)
 
 faults: $(READY)
 	$(BIN)/python -m tools.faults $(ARGS)
+
+grid: $(READY)
+	$(BIN)/python -m tools.grid $(ARGS)
 
 live: $(READY)
 	$(BIN)/python -m tools.live $(ARGS)

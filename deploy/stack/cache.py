@@ -67,7 +67,7 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
         with (folder.parent / f"{name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not folder.exists():
-                print(f"Fetching {name} into {folder.parent}, once.", file=sys.stderr)
+                print(f"Putting {name} into {folder.parent}, once.", file=sys.stderr)
                 partial = folder.parent / f"{name}.partial"
                 shutil.rmtree(partial, ignore_errors=True)
                 partial.mkdir()

@@ -80,7 +80,7 @@ class Deployment:
         }
         tables = {table: {**own.get(table, {}), **sections.get(table, {})} for table in {**own, **sections}}
         self.config = self.directory / f"{name}.toml"
-        self.config.write_text("".join(f"{table} = {_toml(values)}\n" for table, values in tables.items()))
+        self.config.write_text("\n".join(_table(table, values) for table, values in tables.items()))
         self.settings = load_settings(self.config, environment={})
         self.topics = Topics(self.settings.kafka.topic_prefix)
         # The caller's own settings must not send a demo or a test to a real pool's servers.
@@ -143,6 +143,10 @@ class Deployment:
                     said = [line for worker in self.workers for line in worker.output().splitlines()[-4:]]
                     raise UserError(f"the workers left offsets undone: {left}. They said: {' | '.join(said)}")
                 time.sleep(0.2)
+
+
+def _table(name: str, values: Mapping[str, Any]) -> str:
+    return f"[{name}]\n" + "".join(f"{key} = {_toml(value)}\n" for key, value in values.items())
 
 
 def _toml(value: object) -> str:
