@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add, usual = parser.add_argument, Scenario()
     add("directory", type=Path, metavar="DIR", help="a new directory for logs/ and expected.json")
     add("--seed", type=int, default=usual.seed, help="the same seed gives the same logs (default: %(default)s)")
-    add("--slots", type=int, default=usual.slots, help="8 to 20,000 (default: %(default)s)")
+    add("--slots", type=int, default=usual.slots, help="8 to 100,000 (default: %(default)s)")
     add("--duration", type=seconds, default=usual.duration, metavar="TIME", help="such as 90s or 1d (default: 2h)")
     add("--runtime", type=seconds, default=usual.mean_runtime, metavar="TIME", help="of a mean job (default: 10m)")
     add("--start", type=moment, metavar="WHEN", help="UTC (default: 2026-03-02T08:00, or now with --live)")

@@ -152,7 +152,7 @@ def test_live_logs_start_now_and_take_their_time(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--slots 20001", "slots must be from 8 to 20,000"),
+        ("--slots 100001", "slots must be from 8 to 100,000"),
         ("--storm hail", "no storm called hail"),
         ("--storm full_disk:soon", "NAME[:START"),
         ("--storm full_disk:3h", "the start of full_disk"),
@@ -174,3 +174,15 @@ def test_existing_files_are_never_overwritten(tmp_path, capsys):
     (tmp_path / "ShadowLog").write_text("real")
     assert main(["simulate", str(tmp_path)]) == 1
     assert "not empty" in capsys.readouterr().err
+
+
+def test_a_grid_alone_has_one_large_site_that_a_fault_can_be_aimed_at():
+    lost = Storm("pilots_killed", 60, site="Site3")
+    scenario = Scenario(slots=240, sites=3, first_site=0.5, duration=1500, files="all", storms=(lost,))
+    simulation = Simulation(scenario)
+    shipping = {chunk.host.partition(".example")[0] for chunk in simulation.chunks(600)}
+    truth = simulation.truth()
+    hosts = {(one["site"], one["execute_host"]) for one in truth["attempts"]}
+    assert [sum(site == f"Site{number}" for site, _ in hosts) for number in (1, 2, 3)] == [15, 8, 7]
+    assert {name for name in shipping if "site1" in name} == {"wn1.site1", "wn6.site1", "wn11.site1"}
+    assert "Site3" in str(truth["storms"][0]["any_of"][0])
