@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: install demo demo-stack servers test test-quick lint shipper evaluate faults grid live bench bench-reading bench-report bench-detect bench-shipper bench-store bench-state bench-growth generated clean
+.PHONY: install demo demo-stack servers test test-quick lint shipper evaluate faults grid live bench bench-reading bench-report bench-detect bench-shipper bench-store bench-state bench-watch bench-growth generated clean
 
 install: $(READY)
 
@@ -68,6 +68,9 @@ bench-store: $(READY)
 
 bench-state: $(READY)
 	$(BIN)/python -m tools.benchmarks.state
+
+bench-watch: $(READY)
+	$(BIN)/python -m tools.benchmarks.watch $(ARGS)
 
 bench-growth: $(READY)
 	$(BIN)/python -m tools.benchmarks.growth

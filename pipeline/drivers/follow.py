@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from pipeline.drivers.tree import TreeTailer
 from pipeline.errors import UserError
 from pipeline.read.logs import LogSet
 from pipeline.read.zones import zone_name
@@ -15,9 +16,9 @@ from shippers.files import list_logs
 from shippers.host import configured_files, host_name
 from shippers.redact import Redactor
 from shippers.tail import Tailer
-from shippers.tree import TreeTailer
 
 HEARTBEAT_SECONDS = 15
+_HEARTBEATS_PER_SECOND = 25  # more hosts than that allows have theirs less often
 
 
 class Follower:
@@ -33,9 +34,9 @@ class Follower:
         self._hosts = {root: host or _host_of(root, settings, len(roots) == 1) for root in roots}
         self._settings, self._zone = settings, zone
         self.start_over()
-        self._next_heartbeat = 0.0
 
     def start_over(self) -> None:
+        self._next_heartbeat, self._looked_everywhere = 0.0, False
         redactor = Redactor(self._settings.logs.attributes, self._settings.logs.site_attribute)
         self._trees = [
             TreeTailer([root], self._settings.pool, host, self._zone, redactor, self._configured[root])
@@ -56,20 +57,24 @@ class Follower:
         return [tailer for tree in self._trees for tailer in tree.tailers.values()]
 
     def lag_bytes(self) -> int:
-        return sum(tailer.lag_bytes() for tailer in self.tailers)
+        return sum(tree.lag_bytes() for tree in self._trees)
 
     def poll(self) -> list[RawRecord]:
-        return [record for tree in self._trees for record in tree.poll()]
+        """New lines. Until the first heartbeats, and before each later round of them, it looks at every host."""
+        everywhere = self._looked_everywhere = time.monotonic() >= self._next_heartbeat
+        return [record for tree in self._trees for record in tree.poll(everywhere=everywhere)]
 
     def heartbeats(self, now: float) -> list[RawRecord]:
-        """Those that are due. They let time pass while the logs are quiet."""
-        if time.monotonic() < self._next_heartbeat:
+        """Those that are due after a poll. They let time pass while the logs are quiet."""
+        if not self._looked_everywhere:
             return []
-        self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
+        tailers, self._looked_everywhere = self.tailers, False
+        interval = max(HEARTBEAT_SECONDS, len(tailers) // _HEARTBEATS_PER_SECOND)
+        self._next_heartbeat = time.monotonic() + interval
         offset = time.localtime(now).tm_gmtoff
         return [
-            Heartbeat(tailer.pool, tailer.host, __version__, now, offset, tailer.lag_bytes(), HEARTBEAT_SECONDS)
-            for tailer in self.tailers
+            Heartbeat(tailer.pool, tailer.host, __version__, now, offset, tailer.lag_bytes(), interval)
+            for tailer in tailers
             if Path(tailer.directory).is_dir()
         ]
 

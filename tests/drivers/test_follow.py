@@ -5,6 +5,7 @@ import pytest
 
 from pipeline.drivers.follow import Follower
 from pipeline.drivers.local import analyze_records
+from pipeline.drivers.tree import QUIET_HOSTS_PER_POLL, TreeTailer
 from pipeline.settings.load import load_settings
 from pipeline.text import iso_time
 from shippers.host import host_name
@@ -75,3 +76,37 @@ def test_a_folder_that_cannot_be_read_is_named_once_and_read_when_it_can_be(tmp_
         assert follower.poll() == follower.poll() == []
     assert caplog.messages == [f"cannot read {locked}: Permission denied; its logs are left out until it can be"]
     assert [chunk.host for chunk in follower.poll()] == ["ap1"]
+
+
+def test_quiet_hosts_take_turns_and_none_is_passed_over_by_a_heartbeat(tmp_path, monkeypatch):
+    clock = [1000.0]
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    hosts = [folder(tmp_path / f"ap{number:03}", START) for number in range(3 * QUIET_HOSTS_PER_POLL)]
+    follower = Follower([tmp_path], settings())
+
+    def write_everywhere():
+        for host in hosts:
+            with (host / "ShadowLog").open("a") as log:
+                log.write(START)
+
+    assert len(follower.poll()) == len(follower.heartbeats(0)) == len(hosts)
+    clock[0] += 11
+    assert [follower.poll() for _ in range(3)] == [[]] * 3
+    write_everywhere()
+    assert [len(follower.poll()) for _ in range(4)] == [QUIET_HOSTS_PER_POLL] * 3 + [0]
+    assert follower.heartbeats(0) == []
+    clock[0] += 11
+    assert follower.poll() == []
+    write_everywhere()
+    assert len(follower.poll()) == len(follower.heartbeats(0)) == len(hosts)
+
+
+def test_a_tree_finds_new_hosts_and_new_starter_logs(tmp_path):
+    tree = TreeTailer([tmp_path], "pool", "here", "Europe/Zurich")
+    assert tree.poll() == []
+    (tmp_path / "ShadowLog").write_text(START)
+    folder(tmp_path / "exec1", START)
+    assert [(chunk.host, chunk.stream) for chunk in tree.poll()] == [("here", "ShadowLog"), ("exec1", "ShadowLog")]
+    (tmp_path / "exec1" / "StarterLog.slot1_7").write_text(BANNER)
+    [chunk] = tree.poll()
+    assert (chunk.host, chunk.stream, chunk.timezone) == ("exec1", "StarterLog.slot1_7", "Europe/Zurich")

@@ -5,11 +5,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from schemas.raw import Chunk, Gap
+from schemas.raw import Gap
 from shippers import files
 from shippers.names import oldest_first, stream_of
 from shippers.tail import CHUNK_BYTES, Tailer
-from shippers.tree import TreeTailer
 from tests.shippers.support import append, lines, text_of, trimmed
 
 BANNER = b"01/02/25 03:04:05 ******\n"
@@ -251,17 +250,3 @@ def test_a_directory_that_is_away_for_a_while_loses_nothing(reader, logs, live):
     append(live, lines(1, 1))
     assert reader.poll() == [lines(0, 2)]
     assert not reader.gaps()
-
-
-def test_a_tree_finds_new_hosts_and_new_starter_logs(logs):
-    tree = TreeTailer([logs], "pool", "here", "Europe/Zurich")
-    assert tree.poll() == []
-    (logs / "exec1").mkdir()
-    append(logs / "ShadowLog", lines(0, 1))
-    append(logs / "exec1" / "StartLog", lines(1, 1))
-    assert [(chunk.host, chunk.stream) for chunk in tree.poll()] == [("here", "ShadowLog"), ("exec1", "StartLog")]
-    append(logs / "exec1" / "StarterLog.slot1_7", lines(2, 1))
-    [chunk] = tree.poll()
-    assert chunk == Chunk(
-        "pool", "exec1", "StarterLog.slot1_7", chunk.file_id, 0, lines(2, 1), *chunk[6:8], "Europe/Zurich"
-    )

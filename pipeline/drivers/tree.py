@@ -1,9 +1,9 @@
 """Follows plain log directories and trees of HOST/ folders."""
 
-from __future__ import annotations
-
 import logging
 import os
+import time
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 
 from schemas.raw import Chunk, Gap
@@ -12,6 +12,10 @@ from shippers.redact import Redactor
 from shippers.tail import POLL_BYTES, Tailer
 
 log = logging.getLogger(__name__)
+
+# A look costs some 40 microseconds, and logs may lie on NFS, which sends no notice of a change.
+QUIET_HOSTS_PER_POLL = 150
+_BUSY_SECONDS = 10
 
 
 class TreeTailer:
@@ -32,20 +36,39 @@ class TreeTailer:
         self._pool, self._host, self._timezone = pool, host, timezone
         self.tailers: dict[str, Tailer] = {}
         self._unreadable: set[str] = set()
+        self._busy: dict[Tailer, float] = {}  # when each was last found to have new lines
+        self._turns: deque[Tailer] = deque()
 
     def find_hosts(self) -> None:
         """Starts a tailer for each folder that has logs. One that cannot be read is reported once, and tried again."""
+        spools = set(map(os.path.dirname, self._configured.values()))
         for root in self._roots:
             self._follow(root, self._host, self._configured)
             for name in self._listed(_folders, root):
-                if (folder := os.path.join(root, name)) not in map(os.path.dirname, self._configured.values()):
+                if (folder := os.path.join(root, name)) not in spools:
                     self._follow(folder, name, {})
 
-    def poll(self, limit: int = POLL_BYTES) -> list[Chunk | Gap]:
-        """Shares `limit` among the hosts, a chunk each at least. Call it again at once unless the list is empty."""
-        self.find_hosts()
-        share = max(1, limit // max(1, len(self.tailers)))
-        return [record for tailer in self.tailers.values() for record in tailer.poll(share)]
+    def poll(self, limit: int = POLL_BYTES, everywhere: bool = False) -> list[Chunk | Gap]:
+        """Reads the hosts that wrote lately, and the quiet ones whose turn it is, or with `everywhere` all.
+
+        They share `limit`, with a chunk each at least. Call it again at once unless the list is empty.
+        """
+        if everywhere or not self._turns:
+            self.find_hosts()
+            self._turns = deque(self.tailers.values())
+        count = len(self._turns) if everywhere else min(len(self._turns), QUIET_HOSTS_PER_POLL)
+        due = dict.fromkeys([*self._busy, *(self._turns.popleft() for _ in range(count))])
+        now, records = time.monotonic(), []
+        for tailer in due:
+            if new := tailer.poll(max(1, limit // len(due))):
+                records += new
+                self._busy[tailer] = now
+            elif now - self._busy.get(tailer, now) > _BUSY_SECONDS:
+                del self._busy[tailer]
+        return records
+
+    def lag_bytes(self) -> int:
+        return sum(tailer.lag_bytes() for tailer in self._busy)
 
     def _follow(self, directory: str, host: str, configured: Mapping[str, str]) -> None:
         if directory not in self.tailers and (configured or self._listed(list_logs, directory)):
