@@ -16,7 +16,7 @@ def test_a_generated_page_is_current(name):
 
 def test_links_between_pages_lead_somewhere():
     broken = []
-    for page in [README, *DOCS.glob("*.md")]:
+    for page in [*DOCS.parent.glob("*.md"), *DOCS.glob("*.md")]:
         prose = re.sub(r"(?s)(`+).*?\1", "", page.read_text())
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose):
             target = page.parent / path if path else page
