@@ -4,6 +4,7 @@ from pipeline.pair.offsets import HostClock
 from pipeline.text import duration
 from schemas.halves import Half
 from schemas.records import Finding, derive_id
+from schemas.sources import SOURCES
 
 NOTABLE_OFFSET = 30  # seconds
 
@@ -24,15 +25,16 @@ def clock_finding(pool: str, host: str, offset: float, clock: HostClock) -> Find
     )
 
 
-def overflow_finding(half: Half, limit: int) -> Finding:
+def late_finding(half: Half) -> Finding:
     return Finding(
         pool=half.pool,
-        id=derive_id("limit", half.pool, "pair.max_waiting"),
+        id=derive_id("limit", half.pool, "pair.max_waiting", half.host),
         kind="limit",
         host=half.host,
         time=half.last,
-        message=f"more than {limit:,} ended attempts wait for another log (pair.max_waiting), so the oldest are let "
-        "go; if the other side's logs still come, those attempts will show twice",
+        message=f"the {SOURCES[half.daemon].files[0]} of {half.host or 'the host'} came after its attempts had been "
+        "let go. They count once, without what it would add: ship it sooner, or raise pair.max_waiting",
+        stream=half.stream or None,
     )
 
 

@@ -53,6 +53,9 @@ class Index:
         shelves = (self._slots.get((submits, place, has_job)) for has_job in (False, True))
         return [item for slots in shelves if slots for line in slots.values() for _, item in line]
 
+    def knows(self, place: str, job: str) -> bool:
+        return (True, place, job) in self._named or (False, place, job) in self._named
+
     def latest(self, place: str, name: str, submits: bool, count: int) -> list[Party]:
         """Those that have this job id or shadow address, in order of time."""
         line = self._named.get((submits, place, name), [])[-count:]

@@ -20,6 +20,7 @@ _NEAR = 24
 _CLOSE_FIT = 2 * SLACK
 _STOPPED = 86400  # seconds without a record after which a source is no longer waited for
 _TELL_OF_ALL: tuple[SourceName, ...] = ("epochs", "events")
+_TELL_OF_COMPLETED: tuple[SourceName, ...] = (*_TELL_OF_ALL, "history")
 
 Job = tuple[str, str]  # the submit host, and the job's id
 Line = list[tuple[float, str]]
@@ -27,8 +28,14 @@ Line = list[tuple[float, str]]
 
 class Jobs:
     def __init__(
-        self, pool: str, joined: Table[JoinedHalf], hosts: Table[SubmitHost], touch: Callable[[JoinedHalf], None]
+        self,
+        pool: str,
+        joined: Table[JoinedHalf],
+        hosts: Table[SubmitHost],
+        touch: Callable[[JoinedHalf], None],
+        unpack_host: Callable[[str], None],
     ) -> None:
+        self._unpack_host = unpack_host
         self._pool = pool
         self._joined = joined
         self._hosts = hosts
@@ -52,8 +59,7 @@ class Jobs:
             if pool == self._pool and host.latest:
                 self.indexed.add(name)
         for one in saved:
-            self.add(one.half)
-        self._unsettled.clear()
+            self.add(one.half, unsettle=False)
 
     def admit(self, one: JoinedHalf, half: Half, is_new: bool) -> Half:
         """Returns a record's half on the clock of its host's other logs."""
@@ -69,10 +75,11 @@ class Jobs:
         one.late = (is_new or one.late) and host.has_let_go(half.last, SLACK)
         return half
 
-    def add(self, half: Half) -> None:
+    def add(self, half: Half, unsettle: bool = True) -> None:
         if half.host in self.indexed and half.job and half.daemon in SUBMIT_SOURCES:
             self._index.add((half.host, half.job), half.started, half.id)
-            self.unsettle(half)
+            if unsettle:
+                self.unsettle(half)
 
     def remove(self, half: Half) -> None:
         if half.host in self.indexed and half.job and half.daemon in SUBMIT_SOURCES:
@@ -82,13 +89,14 @@ class Jobs:
         if half.host in self.indexed and half.job and half.daemon in SUBMIT_SOURCES:
             self._unsettled.setdefault((half.host, half.job), set()).add(half.started)
 
-    def awaits_more(self, lead: JoinedHalf) -> bool:
-        """Whether a source that tells of every attempt of its host has yet to tell this one's end."""
+    def awaits_more(self, lead: JoinedHalf, completed: bool) -> bool:
+        """Whether a source of its host that tells of every such attempt has yet to tell this one's end."""
         if lead.half.host not in self.indexed:
             return False
         latest = self._hosts[f"{self._pool}\x1f{lead.half.host}"].latest
         ended = {half.daemon for item in lead.records if (half := self._joined[item].half).closed}
-        return any(latest.get(name, 0) > lead.half.last - _STOPPED for name in _TELL_OF_ALL if name not in ended)
+        due = _TELL_OF_COMPLETED if completed else _TELL_OF_ALL
+        return any(latest.get(name, 0) > lead.half.last - _STOPPED for name in due if name not in ended)
 
     def settle(self) -> list[Finding]:
         self._line_up_changes()
@@ -193,6 +201,7 @@ class Jobs:
     def _change_zone(self, name: str, error: float) -> Finding:
         """A zone that was proven has changed, as at the end of daylight saving, so what was joined in it stays."""
         host, joined = self.host(name), self._joined
+        self._unpack_host(name)
         for one in [one for one in self._on_host(name) if one.half.in_utc]:
             lead = joined[one.lead] if one.lead else one
             is_placed = any(not joined[item].half.in_utc for item in (lead.half.id, *lead.records))

@@ -22,7 +22,7 @@ class JoinedHalf(Struct, omit_defaults=True, gc=False):
     records: tuple[str, ...] = ()  # of a submit side's leading half: those from event logs and histories
     lead: str | None = None  # of one of those
     shift: float = 0.0  # seconds by which its times were moved to fit the host's other logs
-    late: bool = False  # it came after the attempts of its time were let go
+    late: bool = False  # it came after the attempts of its time were let go, and the notes on them too
 
     @property
     def leads(self) -> bool:

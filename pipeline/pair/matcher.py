@@ -4,13 +4,14 @@ A pair is made where each side is the other's best fit. The answer depends on th
 the order in which they came, because a change makes everything near it be decided again.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from pipeline.pair.fit import SAME_SLOT_MARGIN, Fit, fit
 from pipeline.pair.index import BY_ADDRESS, Index, names_of
-from pipeline.pair.offsets import MAX_SAMPLES, Offsets, samples_from
+from pipeline.pair.offsets import MAX_SAMPLES, Offsets, Sample, samples_from
 from pipeline.pair.party import Party
 from pipeline.settings.core import PairSettings
 from pipeline.text import counted
@@ -114,9 +115,12 @@ class Matcher:
         for host in sorted({party.host for party in submits}):
             own = [party for party in submits if party.host == host]
             samples = [sample for sample in samples_from(own, executes) if abs(sample.seconds) <= self._max_offset]
-            if self.offsets.replace(place, host, {party.id for party in own}, samples):
-                self.changed_clocks.add(place)
-                self._unsettled.update(self.index.at(place, True), self.index.at(place, False))
+            self.note_samples(place, host, {party.id for party in own}, samples)
+
+    def note_samples(self, place: str, submit_host: str, parties: set[str], samples: list[Sample]) -> None:
+        if self.offsets.replace(place, submit_host, parties, samples):
+            self.changed_clocks.add(place)
+            self._unsettled.update(self.index.at(place, True), self.index.at(place, False))
 
     def _best_fits(self, party: Party, others: set[str]) -> dict[str, Fit]:
         fits = {}
@@ -160,7 +164,7 @@ class Matcher:
         if len(tied) == 2 or ((in_turn or in_nodes) and not queue and all(b.id in self._top(a.id) for a, b in pairs)):
             choices = {}
             for submit, execute in pairs:
-                confidence, reason = _grounds(self._top(submit.id)[execute.id], by_order=len(tied) > 2)
+                confidence, reason = grounds(self._top(submit.id)[execute.id], by_order=len(tied) > 2)
                 choices[submit.id] = Choice(execute.id, confidence, reason)
                 choices[execute.id] = Choice(submit.id, confidence, reason)
             return choices
@@ -178,7 +182,7 @@ class Matcher:
 
         others = at_same_time(item)
         if one_job and len(others) == 1 and at_same_time(others[0]) == [item]:
-            return Choice(others[0], *_grounds(self._top(item)[others[0]], by_order=True))
+            return Choice(others[0], *grounds(self._top(item)[others[0]], by_order=True))
         return Choice(None, "ambiguous", "several shadows and starters fit equally well, so none was paired")
 
 
@@ -196,10 +200,12 @@ def _same_but_for_its_end(one: Party, other: Party) -> bool:
     return one == other or replace(one, last=other.last) == other
 
 
-def _grounds(found: Fit, by_order: bool) -> tuple[Confidence, str]:
-    agreed = ["execute host", *found.agreed, "order" if by_order else "time"]
-    reason = f"{', '.join(agreed[:-1])} and {agreed[-1]} agree"
-    sure = found.identified or (
-        "slot" in found.agreed and ("job id" in found.agreed or "shadow address" in found.agreed)
-    )
+def grounds(found: Fit, by_order: bool) -> tuple[Confidence, str]:
+    return _grounds(found.agreed, found.identified, by_order)
+
+
+@cache
+def _grounds(agreed: tuple[str, ...], identified: bool, by_order: bool) -> tuple[Confidence, str]:
+    reason = f"{', '.join(('execute host', *agreed))} and {'order' if by_order else 'time'} agree"
+    sure = identified or ("slot" in agreed and ("job id" in agreed or "shadow address" in agreed))
     return "certain" if sure and not by_order else "likely", reason

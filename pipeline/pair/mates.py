@@ -57,7 +57,7 @@ class Mates:
         costs = []
         for item in self.nearby(half):
             other = joined[item].half
-            if (cost := _cost(half, other) if is_child else _cost(other, half)) is not None:
+            if (cost := cost_as_mates(half, other) if is_child else cost_as_mates(other, half)) is not None:
                 costs.append((cost, item))
         return min(costs)[1] if costs else None, [item for _, item in costs]
 
@@ -93,7 +93,7 @@ def _keys(half: Half) -> list[Key]:
     return [by_slot, (half.host, half.pid)] if half.pid else [by_slot]
 
 
-def _cost(child: Half, parent: Half) -> float | None:
+def cost_as_mates(child: Half, parent: Half) -> float | None:
     cost = _cost_as_read(child, parent)
     if not child.doubtful_hour and not parent.doubtful_hour:
         return cost

@@ -1,12 +1,16 @@
 """Which execute host a shadow means. It may know a full name, a short name, an alias or only an address."""
 
 from collections import Counter
+from functools import lru_cache
 
 from pipeline.pair.party import Party
 from pipeline.parse.names import is_ip, short_name
+from schemas.halves import Half
+from schemas.sources import SUBMIT_SOURCES
 
 NOWHERE = "?"  # for a shadow whose lines name no execute host
 UNNAMED = ""  # the host of a paste
+_MAX_HOSTS = 1 << 15
 
 Destination = tuple[str | None, str | None]  # the name and the address that a shadow gives
 Identity = tuple[str, str | None, str | None]  # an execute host's label, own name and own address
@@ -78,7 +82,19 @@ class Places:
         return name.lower() if name else f"{NOWHERE}{ip or ''}"
 
 
-def _labels_sought(destination: Destination) -> list[str]:
+def labels_of_place(half: Half) -> tuple[str, ...]:
+    """A submit side's half and an execute side's can only be of one attempt if they have one of these in common."""
+    if half.daemon in SUBMIT_SOURCES:
+        return _labels_given((half.peer_name, None if half.peer_behind_nat else half.peer_ip))
+    return _labels_of((half.host, half.own_name, half.own_ip))
+
+
+def _labels_sought(destination: Destination) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*_labels_given(destination), "name " + UNNAMED)))
+
+
+@lru_cache(maxsize=_MAX_HOSTS)
+def _labels_given(destination: Destination) -> tuple[str, ...]:
     """Most telling first."""
     name, ip = destination
     labels = []
@@ -86,14 +102,15 @@ def _labels_sought(destination: Destination) -> list[str]:
         labels += ["name " + name.lower(), "name " + short_name(name) if "." in name else "short " + name.lower()]
     if ip:
         labels.append("ip " + ip)
-    return list(dict.fromkeys([*labels, "name " + UNNAMED]))
+    return tuple(labels)
 
 
-def _labels_of(identity: Identity) -> set[str]:
+@lru_cache(maxsize=_MAX_HOSTS)
+def _labels_of(identity: Identity) -> tuple[str, ...]:
     host, own_name, own_ip = identity
     labels = {"name " + host.lower(), "short " + short_name(host)}
     if own_name:
         labels.add("name " + own_name.lower())
     if ip := host if is_ip(host) else own_ip:
         labels.add("ip " + ip)
-    return labels
+    return tuple(sorted(labels))

@@ -1,17 +1,22 @@
 """Keeps one pool's halves joined, and reports the attempts that changed."""
 
+from collections import OrderedDict
 from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
 from pipeline.diagnose.attempt import Diagnoser
 from pipeline.diagnose.sides import Sides
-from pipeline.pair.findings import NOTABLE_OFFSET, clock_finding, overflow_finding
+from pipeline.pair.evident import by_host_and_job, evident
+from pipeline.pair.findings import NOTABLE_OFFSET, clock_finding, late_finding
 from pipeline.pair.jobs import Jobs
 from pipeline.pair.joined import JoinedHalf
+from pipeline.pair.let_go import LetGo, Page
 from pipeline.pair.matcher import UNPAIRED, Choice, Matcher
 from pipeline.pair.mates import Mates, same_keys
-from pipeline.pair.offsets import HostClock, Offsets
+from pipeline.pair.offsets import HostClock, Offsets, Sample
+from pipeline.pair.outline import Outline, outline_of
+from pipeline.pair.packed import Packed, PackedAttempts
 from pipeline.pair.party import party_of
 from pipeline.pair.repeated_hour import settled
 from pipeline.pair.submit_hosts import SubmitHost
@@ -22,7 +27,8 @@ from schemas.halves import Half
 from schemas.records import Attempt, Finding
 from schemas.sources import EXECUTE_SOURCES, PRECEDENCE, PROCESS_LOGS, SOURCES, SUBMIT_SOURCES
 
-MAX_BRIEFLY_WAITING = 2000  # attempts that lack no source which their host is known to have
+MAX_BRIEFLY_WAITING = 10_000  # attempts that lack no source which their host is known to have
+MAX_UNPACKED = 5000  # attempts, besides those that cannot be packed
 
 
 class Tables:
@@ -30,6 +36,8 @@ class Tables:
 
     def __init__(self, state: State) -> None:
         self.joined = state.table("entries", JoinedHalf)
+        self.packed = state.table("packed", Packed)
+        self.let_go = state.table("let go", Page)
         self.clocks = state.table("clocks", HostClock)
         self.submit_hosts = state.table("submit hosts", SubmitHost)
 
@@ -39,58 +47,97 @@ class PoolPairer:
         self, pool: str, settings: PairSettings, tables: Tables, diagnoser: Diagnoser, saved: Collection[JoinedHalf]
     ) -> None:
         self._pool = pool
-        self._max_waiting = settings.max_waiting
         self._joined = joined = tables.joined
         self._diagnoser = diagnoser
         self._mates = Mates(joined)
         self._matcher = Matcher(settings, Offsets(pool, tables.clocks, settings.window))
-        self.jobs = Jobs(pool, joined, tables.submit_hosts, self._touch)
+        self.jobs = Jobs(pool, joined, tables.submit_hosts, self._touch, self._unpack_host)
+        self._packed = PackedAttempts(pool, tables.packed)
+        self._let_go = LetGo(pool, tables.let_go)
+        places = [(one.briefly, one.waiting, one.half.id) for one in saved if one.waiting]
+        places += [(one.briefly, one.waiting, item) for item, one in self._packed if one.waiting]
         limits = {False: settings.max_waiting, True: min(settings.max_waiting, MAX_BRIEFLY_WAITING)}
         self._queues = {
-            briefly: WaitingQueue(joined, limit, (one for one in saved if one.waiting and one.briefly == briefly))
+            briefly: WaitingQueue(limit, (place[1:] for place in places if place[0] == briefly))
             for briefly, limit in limits.items()
         }
+        # The leading halves of the attempts that are not packed, the longest unchanged first.
+        leads = sorted((one.half.last, one.half.id) for one in saved if one.leads and self._group(one)[0] is one)
+        self._recent = OrderedDict.fromkeys(item for _, item in leads)
         self._changed: set[str] = set()
-        self._overflowed = False
+        self._late_hosts: set[str] = set()
+        self._matching = False  # until an execute host's log comes, the matcher would have nothing to do
         self.horizon = 0.0  # the latest end among the attempts that it has let go since it was made
 
         self.jobs.restore(saved)
         for one in saved:
             if one.half.daemon in PROCESS_LOGS and not one.final:
                 self._mates.add(one.half)
-        # Execute sides first, so that each submit side finds its place at once.
-        for one in sorted(saved, key=lambda one: one.half.daemon in SUBMIT_SOURCES):
-            self._offer(one)
-        self._matcher.forget_changes()
+        if any(one.half.daemon in EXECUTE_SOURCES for one in saved) or self._packed:
+            self._start_matching()
 
     def clock_offset(self, host: str) -> float | None:
         clock = self._matcher.offsets.of(host)
         return clock.overall() if clock else None
 
-    def apply(self, halves: Iterable[Half]) -> list[Attempt | Finding]:
+    def apply(self, halves: Collection[Half]) -> list[Attempt | Finding]:
         joined = self._joined
-        self._join_mates([item for half in halves for item in self._store(half)])
+        if not self._matching and any(half.daemon in EXECUTE_SOURCES for half in halves):
+            self._start_matching()
+        for half in halves if self._packed else ():
+            offset = self.clock_offset(half.host) if half.daemon in EXECUTE_SOURCES else None
+            for item in sorted(self._packed.concerned(half, offset or 0.0)):
+                self._unpack(item)
+        taken = self._join_evident(halves) if self._matching else ()
+        self._join_mates([item for half in halves if half.id not in taken for item in self._store(half)])
         results: list[Attempt | Finding] = list(self.jobs.settle())
         self._changed.update([lead for item in self._changed if (lead := joined[item].lead)])
-        for item in sorted(self._changed):
-            self._offer(joined[item])
-        self._pair(self._matcher.settle())
-        results += self._clock_findings()
+        if self._matching:
+            for item in sorted(self._changed):
+                self._offer(joined[item])
+            self._pair(self._matcher.settle())
+            results += self._clock_findings()
         done: set[str] = set()
         for item in sorted(self._changed):
             if item not in done:
                 group = self._group(joined[item])
-                done.update(one.half.id for one in group)
+                done.update([one.half.id for one in group])
                 results += self._report(group)
         self._changed.clear()
-        for queue in self._queues.values():
-            while oldest := queue.excess():
-                if not oldest.partner and not self._overflowed:
-                    self._overflowed = True
-                    results.append(overflow_finding(oldest.half, self._max_waiting))
-                queue.remove(oldest)
-                self._let_go(self._group(oldest))
+        self._let_go_of_excess()
+        while len(self._recent) > MAX_UNPACKED:
+            self._pack(self._group(joined[self._recent.popitem(last=False)[0]]))
         return results
+
+    def _start_matching(self) -> None:
+        self._matching = True
+        self._offer_all(one for one in self._joined.values() if one.half.pool == self._pool)
+        self._matcher.forget_changes()
+
+    def _offer_all(self, halves: Iterable[JoinedHalf]) -> None:
+        """Execute sides go first, so that each submit side finds its place at once."""
+        for one in sorted(halves, key=lambda one: one.half.daemon in SUBMIT_SOURCES):
+            self._offer(one)
+
+    def _join_evident(self, halves: Iterable[Half]) -> set[str]:
+        """Returns the ids of the halves that it has dealt with."""
+        matcher, taken = self._matcher, set()
+        samples: dict[tuple[str, str], list[Sample]] = {}
+        for (place, job), group in by_host_and_job(half for half in halves if half.daemon in PROCESS_LOGS).items():
+            if len(group) < 4 or matcher.index.knows(place, job) or any(half.id in self._joined for half in group):
+                continue
+            if found := evident(group, matcher.offsets):
+                shadow, schedd, starter, startd = found.halves
+                for lead, mate, partner in ((shadow, schedd, starter), (starter, startd, shadow)):
+                    self._touch(JoinedHalf(lead, mate.id, partner.id, "certain", found.reason, final=True))
+                    self._touch(JoinedHalf(mate, lead.id, final=True))
+                    taken |= {lead.id, mate.id}
+                self.jobs.add(shadow)
+                self.jobs.add(schedd)
+                samples.setdefault((place, shadow.host), []).append(found.sample)
+        for (place, host), own in samples.items():
+            matcher.note_samples(place, host, set(), own)
+        return taken
 
     def _store(self, half: Half) -> list[str]:
         """Returns the halves whose mate must be chosen again."""
@@ -191,52 +238,71 @@ class PoolPairer:
                 group += self._records(lead)
         return group
 
-    def _report(self, group: list[JoinedHalf]) -> list[Attempt]:
+    def _report(self, group: list[JoinedHalf]) -> list[Attempt | Finding]:
         lead, halves = group[0], [one.half for one in group]
         offset = None
         if (last := halves[-1]).daemon in EXECUTE_SOURCES:
             offset = self._matcher.offsets.between(lead.half.host if lead.partner else "", last.host)
         if any(half.doubtful_hour for half in halves):
             halves = _in_one_hour(halves, offset or 0.0)
+        results: list[Attempt | Finding] = []
         attempt = None
-        if not (lead.late and all(one.late for one in group)):  # or else it was reported before it was let go
+        if not self._is_late(group):
             attempt = self._diagnoser.attempt(lead.half.id, Sides(halves), offset, lead.confidence, lead.reason)
-        results = []
+        elif _is_missed(lead.half) and lead.half.host not in self._late_hosts:
+            self._late_hosts.add(lead.half.host)
+            results.append(late_finding(lead.half))
         for one in group:
+            self._recent.pop(one.half.id, None)
             reported = one is lead and attempt is not None
-            if one.reported and not reported:
-                results.append(Attempt(pool=self._pool, id=one.half.id, started=one.half.started, superseded=True))
             if one.reported != reported:
+                if one.reported:
+                    results.append(Attempt(pool=self._pool, id=one.half.id, started=one.half.started, superseded=True))
                 one.reported = reported
                 self._joined.put(one.half.id, one)
+        self._recent[lead.half.id] = None
         if attempt:
             results.append(attempt)
         self._queue(group, completed=attempt is not None and attempt.outcome == "completed")
         return results
 
+    def _is_late(self, group: list[JoinedHalf]) -> bool:
+        """Whether its attempt was reported from other logs, and has been let go."""
+        lead = group[0]
+        if lead.late and all(one.late for one in group):
+            return True
+        latest = self._let_go.latest
+        if not latest or (lead.half.daemon in SUBMIT_SOURCES and lead.half.started > latest):
+            return False
+        return not lead.final and self._let_go.has(self._on_submit_clock(outline_of([one.half for one in group])))
+
+    def _on_submit_clock(self, outline: Outline) -> Outline:
+        offset = self.clock_offset(outline.execute_host) if outline.submit_host is None else None
+        return replace(outline, started=outline.started - offset, ended=outline.ended - offset) if offset else outline
+
     def _queue(self, group: list[JoinedHalf], completed: bool) -> None:
         """An ended attempt waits for more sources; only briefly if none that is known to exist is missing."""
         lead = group[0]
-        closed = [one for one in group if one.half.closed]
-        if not lead.final and lead.confidence == "certain" and {one.half.daemon for one in closed} >= PROCESS_LOGS:
-            self._finish([one for one in group if one.half.daemon in PROCESS_LOGS], completed)
-        has_ended = any(SOURCES[one.half.daemon].makes_attempts or one is lead for one in closed)
-        briefly = lead.final and not self.jobs.awaits_more(lead)
+        if lead.confidence == "certain" and not lead.final:
+            daemons = [one for one in group if one.half.closed and one.half.daemon in PROCESS_LOGS]
+            for one in daemons if len(daemons) == len(PROCESS_LOGS) else ():
+                self._withdraw(one)
+                one.final = True
+                self._joined.put(one.half.id, one)
+        has_ended = lead.half.closed or lead.half.daemon_exit is not None
+        briefly = lead.final and not self.jobs.awaits_more(lead, completed)
         for one in group:
+            if completed and one.final and one.half.lines:  # only a failure shows its lines
+                one.half = replace(one.half, lines=())
+                self._joined.put(one.half.id, one)
             waits = one is lead and has_ended
             if one.waiting and not (waits and one.briefly == briefly):
-                self._queues[one.briefly].remove(one)
+                self._queues[one.briefly].remove(one.half.id)
+                one.waiting = 0
+                self._joined.put(one.half.id, one)
             if waits and not one.waiting:
-                one.briefly = briefly
-                self._queues[briefly].add(one)
-
-    def _finish(self, daemons: list[JoinedHalf], completed: bool) -> None:
-        for one in daemons:
-            self._withdraw(one)
-            one.final = True
-            if completed:  # only a failure shows its lines
-                one.half = replace(one.half, lines=())
-            self._joined.put(one.half.id, one)
+                one.briefly, one.waiting = briefly, self._queues[briefly].add(one.half.id)
+                self._joined.put(one.half.id, one)
 
     def _withdraw(self, one: JoinedHalf) -> None:
         if one.half.daemon in PROCESS_LOGS:
@@ -244,20 +310,61 @@ class PoolPairer:
         if one.half.id in self._matcher.parties:
             self._matcher.remove(one.half.id, unsettle=False)
 
-    def _let_go(self, group: list[JoinedHalf]) -> None:
-        lead = group[0]
-        self.horizon = max(self.horizon, lead.half.last)
-        if lead.reported and lead.half.daemon in SUBMIT_SOURCES and lead.half.daemon != "job_log":
-            self.jobs.host(lead.half.host).note_let_go(lead.half.last)
+    def _drop(self, group: list[JoinedHalf]) -> None:
         for one in group:
             if not one.final:
                 self._withdraw(one)
             self.jobs.remove(one.half)
             self._joined.drop(one.half.id)
+            self._recent.pop(one.half.id, None)
+
+    def _pack(self, group: list[JoinedHalf]) -> None:
+        """One that has no job id could not be found again, and one that has rivals must stay in their view."""
+        if group[0].confidence in ("certain", "unpaired") and any(one.half.job for one in group):
+            self._packed.add(group)
+            self._drop(group)
+
+    def _unpack(self, item: str) -> None:
+        group = self._packed.unpack(item)
+        for one in group:
+            self._joined.put(one.half.id, one)
+            self.jobs.add(one.half, unsettle=False)
+            if one.half.daemon in PROCESS_LOGS and not one.final:
+                self._mates.add(one.half)
+        self._recent[item] = None
+        if self._matching:
+            self._offer_all(group)
+
+    def _unpack_host(self, submit_host: str) -> None:
+        for item in sorted(item for item, one in self._packed if one.outline.submit_host == submit_host):
+            self._unpack(item)
+
+    def _let_go_of_excess(self) -> None:
+        for queue in self._queues.values():
+            while item := queue.take_excess():
+                if lead := self._joined.get(item):
+                    group = self._group(lead)
+                    outline, reported = outline_of([one.half for one in group]), lead.reported
+                    self._drop(group)
+                else:
+                    packed = self._packed.remove(item)
+                    outline, reported = packed.outline, packed.reported
+                self.horizon = max(self.horizon, outline.ended)
+                if reported and outline.job:
+                    self._let_go.note(self._on_submit_clock(outline))
+        for page in self._let_go.excess():
+            for host, ends in page.ends.items():
+                for end in ends:
+                    self.jobs.host(host).note_let_go(end)
 
     def _touch(self, one: JoinedHalf) -> None:
         self._joined.put(one.half.id, one)
         self._changed.add(one.half.id)
+
+
+def _is_missed(half: Half) -> bool:
+    """A history's ad and a half's expiry come late by nature, and add little."""
+    return SOURCES[half.daemon].makes_attempts and half.daemon != "history" and not half.expired
 
 
 def _in_one_hour(halves: list[Half], offset: float) -> list[Half]:

@@ -15,7 +15,7 @@ class SubmitHost(Struct, omit_defaults=True):
     zone_error: float = 0.0
     support: int = 0  # attempts that agree with `zone_error`, less those that do not
     proven: bool = False
-    let_go: tuple[float, float] | None = None  # the earliest and latest end among its attempts that were let go
+    let_go: tuple[float, float] | None = None  # the earliest and latest end among attempts let go without a note
 
     def agree(self) -> None:
         self.support = min(self.support + 1, _PROOF)

@@ -3,28 +3,25 @@
 from collections import OrderedDict
 from collections.abc import Iterable
 
-from pipeline.pair.joined import JoinedHalf
-from pipeline.state import Table
-
 
 class WaitingQueue:
-    """Leading halves, oldest first. Each one's place is saved with it."""
+    """The ids of leading halves, oldest first. Whoever adds one saves its place."""
 
-    def __init__(self, joined: Table[JoinedHalf], limit: int, restored: Iterable[JoinedHalf]) -> None:
-        self._joined = joined
+    def __init__(self, limit: int, restored: Iterable[tuple[int, str]]) -> None:
         self._limit = limit
-        self._items = OrderedDict.fromkeys(item for _, item in sorted((one.waiting, one.half.id) for one in restored))
+        places = sorted(restored)
+        self._items = OrderedDict.fromkeys(item for _, item in places)
+        self._last_place = places[-1][0] if places else 0
 
-    def add(self, one: JoinedHalf) -> None:
-        one.waiting = self._joined[next(reversed(self._items))].waiting + 1 if self._items else 1
-        self._items[one.half.id] = None
-        self._joined.put(one.half.id, one)
+    def add(self, item: str) -> int:
+        """Returns its place, which is never zero."""
+        self._items[item] = None
+        self._last_place += 1
+        return self._last_place
 
-    def remove(self, one: JoinedHalf) -> None:
-        one.waiting = 0
-        del self._items[one.half.id]
-        self._joined.put(one.half.id, one)
+    def remove(self, item: str) -> None:
+        del self._items[item]
 
-    def excess(self) -> JoinedHalf | None:
+    def take_excess(self) -> str | None:
         """The oldest, while there are too many."""
-        return self._joined[next(iter(self._items))] if len(self._items) > self._limit else None
+        return self._items.popitem(last=False)[0] if len(self._items) > self._limit else None

@@ -83,6 +83,10 @@ class Core:
             self.history += self._pairer.apply(self._assembler.apply(record, received).records)
         return self
 
+    def feed_at_once(self, *records):
+        self.history += self._pairer.apply([one for record in records for one in self._assembler.apply(record).records])
+        return self
+
     def save(self):
         """Returns the bytes written."""
         written = 0

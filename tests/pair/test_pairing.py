@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from pipeline.settings.core import PairSettings
 from schemas.records import Attempt, Finding, HostStatus
-from tests.core.delivery import SETTINGS, Core, chunk
+from tests.core.delivery import SETTINGS, Core
 from tests.core.scenes import (
     INPUT_FAILED,
     SHADOW_DONE,
@@ -146,7 +146,7 @@ def test_pools_do_not_mix():
     assert len(Core().feed(submit, execute._replace(pool="other")).attempts()) == 2
 
 
-def test_a_finished_attempt_waits_briefly_without_its_lines_and_others_wait_up_to_the_limit(monkeypatch):
+def test_a_finished_attempt_waits_briefly_and_without_its_lines(monkeypatch):
     done = schedd((60, "Shadow pid 4532 for job 12.3 exited with status 100"))
     chunks = logs(shadow(*SHADOW_DONE), starter(*STARTER_DONE), startd(*SLOT_FREE), done)
     core = Core().feed(*chunks)
@@ -156,12 +156,6 @@ def test_a_finished_attempt_waits_briefly_without_its_lines_and_others_wait_up_t
     core = Core().feed(*chunks)
     core.save()
     assert not [key for key in core.saved[1] if key.startswith("entries/")]
-
-    core = Core(replace(SETTINGS, pair=PairSettings(max_waiting=3)))
-    text = "".join(shadow(shadow_exit(100), job=f"1.{n}", pid=n + 1) for n in range(10))
-    core.feed(chunk("submit1", "ShadowLog", text)).save()
-    assert (len(core.attempts()), len([key for key in core.saved[1] if key.startswith("entries/")])) == (10, 3)
-    assert [record.kind for record in core.history if isinstance(record, Finding)] == ["limit"]
 
 
 @pytest.mark.parametrize("job", ["12.3", None])

@@ -1,0 +1,115 @@
+"""Attempts that have been quiet for a while: each is one compressed value, in no index but the job's and the host's.
+
+Most of a large pool's attempts are running or over, and nothing happens to them. A half that may concern one has it
+unpacked first, so that it is judged as if it had never been packed.
+"""
+
+import sys
+from collections.abc import Iterator, Sequence
+
+import cramjam
+import msgspec
+
+from pipeline.pair.joined import JoinedHalf
+from pipeline.pair.outline import BITS, Outline, outline_of
+from pipeline.pair.places import labels_of_place
+from pipeline.pair.timeline import Timelines
+from pipeline.state import Table
+from schemas.halves import Half
+from schemas.sources import PROCESS_LOGS, SUBMIT_SOURCES
+
+_SAME_JOB_ID = 64  # searched each way in time: submit hosts have job ids in common
+_SAME_JOB = 4  # attempts of a job that are unpacked for one half
+_SAME_HOST = 32  # and of a host, each way, for a starter that names no job
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(list[JoinedHalf]).decode
+
+
+class Packed(msgspec.Struct, array_like=True, gc=False):
+    outline: Outline
+    open_ids: tuple[str, ...]  # of the daemons' halves that may still change
+    reported: bool  # these three are the leading half's
+    waiting: int
+    briefly: bool
+    halves: bytes
+
+
+class PackedAttempts:
+    """One pool's, by the id of the leading half."""
+
+    def __init__(self, pool: str, table: Table[Packed]) -> None:
+        self._prefix = pool + "\x1f"
+        self._table = table
+        self._by_job: Timelines[str] = Timelines()
+        self._by_label: Timelines[str] = Timelines()  # those that lack their starter
+        self._by_open_id: dict[str, str] = {}
+        for item, packed in self:
+            outline = packed.outline
+            outline.labels, outline.execute_host = (
+                tuple(map(sys.intern, outline.labels)),
+                sys.intern(outline.execute_host),
+            )
+            outline.submit_host = outline.submit_host and sys.intern(outline.submit_host)
+            self._index(item, packed)
+
+    def __bool__(self) -> bool:
+        return bool(self._by_job)
+
+    def __iter__(self) -> Iterator[tuple[str, Packed]]:
+        prefix = self._prefix
+        return ((key.removeprefix(prefix), packed) for key, packed in self._table.items() if key.startswith(prefix))
+
+    def add(self, group: Sequence[JoinedHalf]) -> None:
+        lead, halves = group[0], [one.half for one in group]
+        open_ids = tuple(half.id for half in halves if not half.closed and half.daemon in PROCESS_LOGS)
+        data = bytes(cramjam.zstd.compress(_encode(group), level=1))
+        packed = Packed(outline_of(halves), open_ids, lead.reported, lead.waiting, lead.briefly, data)
+        self._table.put(self._prefix + lead.half.id, packed)
+        self._index(lead.half.id, packed)
+
+    def remove(self, item: str) -> Packed:
+        packed = self._table[self._prefix + item]
+        self._table.drop(self._prefix + item)
+        outline = packed.outline
+        self._by_job.remove(outline.job, outline.started, item)
+        for label in _waits_at(outline):
+            self._by_label.remove(label, outline.started, item)
+        for open_id in packed.open_ids:
+            del self._by_open_id[open_id]
+        return packed
+
+    def unpack(self, item: str) -> list[JoinedHalf]:
+        return _decode(cramjam.zstd.decompress(self.remove(item).halves))
+
+    def concerned(self, half: Half, offset: float) -> set[str]:
+        """The attempts that the half belongs to, or may. `offset` is how far its host's clock is ahead."""
+        time = half.started - offset
+        found = {self._by_open_id[half.id]} if half.id in self._by_open_id else set()
+        if half.job:
+            if half.job in self._by_job:
+                near = self._by_job.near(half.job, time, _SAME_JOB_ID)
+                fitting = [(abs(start - time), item) for start, item in near if self._may_be_of(item, half)]
+                found.update(item for _, item in sorted(fitting)[:_SAME_JOB])
+        elif half.daemon == "starter":
+            for label in labels_of_place(half):
+                found.update(item for _, item in self._by_label.near(label, time, _SAME_HOST))
+        return found
+
+    def _may_be_of(self, item: str, half: Half) -> bool:
+        outline = self._table[self._prefix + item].outline
+        if half.daemon in SUBMIT_SOURCES and outline.submit_host is not None:
+            return outline.submit_host == half.host
+        labels = labels_of_place(half)
+        return not labels or not outline.labels or not set(labels).isdisjoint(outline.labels)
+
+    def _index(self, item: str, packed: Packed) -> None:
+        outline = packed.outline
+        self._by_job.add(outline.job, outline.started, item)
+        for label in _waits_at(outline):
+            self._by_label.add(label, outline.started, item)
+        self._by_open_id |= dict.fromkeys(packed.open_ids, item)
+
+
+def _waits_at(outline: Outline) -> tuple[str, ...]:
+    return () if outline.logs & BITS["starter"] else outline.labels
