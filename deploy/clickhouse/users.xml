@@ -12,9 +12,13 @@
     <condorscope_reader>
       <do_not_merge_across_partitions_select_final>1</do_not_merge_across_partitions_select_final>
       <readonly>1</readonly>
+      <!-- A heavy query must not starve the workers' inserts. -->
+      <max_execution_time>60</max_execution_time>
+      <max_memory_usage>2000000000</max_memory_usage>
+      <max_memory_usage_for_user>4000000000</max_memory_usage_for_user>
       <constraints>
-        <!-- Grafana's plugin sends its timeout as this setting. -->
-        <max_execution_time><changeable_in_readonly/></max_execution_time>
+        <!-- Grafana's plugin sends its timeout as this setting. 0 would mean no limit. -->
+        <max_execution_time><min>1</min><max>300</max><changeable_in_readonly/></max_execution_time>
       </constraints>
     </condorscope_reader>
   </profiles>

@@ -32,6 +32,7 @@ def matching(variable: str, column: str | None = None) -> str:
 IN_POOL = f"pool = {value('pool')}"
 STARTED_IN_RANGE = f"{IN_POOL} AND $__timeFilter(started)"
 FAILED_IN_RANGE = f"{IN_POOL} AND outcome = 'failed' AND $__timeFilter(failed_at)"
+OWN_RANGE = "from=${__data.fields.from_ms}&to=${__data.fields.to_ms}"
 HOURS_LOST = "round(sum(seconds_lost) / 3600, 2) AS `slot-hours lost`"
 
 
@@ -132,6 +133,14 @@ def log(title: str, sql: str, about: str) -> Panel:
     return _placed(panel, title, about, Query(sql, "logs"), 24, 18)
 
 
+def own_range(first: str, last: str, still_open: str = "false") -> str:
+    """Two columns for a link with `OWN_RANGE`, which opens half an hour either side of its row's times."""
+    return (
+        f"toString(toUnixTimestamp64Milli({first}) - 1800000) AS from_ms, "
+        f"if({still_open}, 'now', toString(toUnixTimestamp64Milli({last}) + 1800000)) AS to_ms"
+    )
+
+
 def link(name: str, times: str = "${__url_time_range}", **columns: str) -> Style:
     """Makes a column open a dashboard. Each keyword is a variable there, and names the column that fills it."""
     variables = "".join(f"&var-{variable}=${{__data.fields.{c}:percentencode}}" for variable, c in columns.items())
@@ -154,11 +163,15 @@ WRAPPED = [model.DynamicConfigValue("custom.cellOptions", {"type": "auto", "wrap
 TO_JOB = link("job", job="job", submit_host="submit_host")
 TO_HOST = link("hosts", execute_host="execute_host")
 TO_FILE = link("hosts", file="file")
+RANGE_COLUMNS = {"from_ms": HIDDEN, "to_ms": HIDDEN}
+INCIDENT_RANGE = own_range("first_failure", "last_failure", "state = 'open'")
+ATTEMPT_RANGE = own_range("started", "ifNull(ended, started)")
 ATTEMPT_LINKS = {
     "job": TO_JOB,
-    "execute_host": TO_HOST,
-    "file": TO_FILE,
-    "incident_id": link("incident", incident="incident_id"),
+    "execute_host": link("hosts", OWN_RANGE, execute_host="execute_host"),
+    "file": link("hosts", OWN_RANGE, file="file"),
+    "incident_id": link("incident", OWN_RANGE, incident="incident_id"),
+    **RANGE_COLUMNS,
 }
 TICKET_STYLES = {
     "state": coloured(failed="red", retrying="orange"),

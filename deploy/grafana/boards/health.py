@@ -95,11 +95,12 @@ def build() -> Dashboard:
         w.rows(
             "Tickets that did not get through",
             f"""
-            SELECT updated, target, state, tries, error, url, incident_id FROM tickets
+            SELECT updated, target, state, tries, error, url, incident_id, from_ms, to_ms FROM tickets
+            LEFT JOIN (SELECT id, {w.INCIDENT_RANGE} FROM incidents WHERE {IN_POOL}) AS own ON own.id = incident_id
             WHERE {IN_POOL} AND state IN ('failed', 'retrying') ORDER BY updated DESC LIMIT 200""",
             "Deliveries that have failed for good, or are being retried.",
             width=12,
-            columns={**w.TICKET_STYLES, "incident_id": w.ATTEMPT_LINKS["incident_id"]},
+            columns={**w.TICKET_STYLES, "incident_id": w.ATTEMPT_LINKS["incident_id"], **w.RANGE_COLUMNS},
         ),
     ]
     return w.board("health", "Pipeline health", panels)

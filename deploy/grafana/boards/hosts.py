@@ -49,7 +49,8 @@ def build() -> Dashboard:
         w.rows(
             "Failed attempts",
             f"""
-            SELECT failed_at, job, submit_host, execute_host, slot, cause, file, error, incident_id
+            SELECT failed_at, job, submit_host, execute_host, slot, cause, file, error, incident_id,
+                {w.ATTEMPT_RANGE}
             FROM attempts WHERE {_FAILED} ORDER BY failed_at DESC, id LIMIT 500""",
             "The latest 500 for the chosen hosts and files.",
             height=12,

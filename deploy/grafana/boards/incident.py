@@ -85,14 +85,14 @@ def build() -> Dashboard:
         w.rows(
             "Same culprit",
             f"""
-            SELECT id, first_failure, cause, attempts, resolution FROM incidents
+            SELECT id, first_failure, cause, attempts, resolution, {w.INCIDENT_RANGE} FROM incidents
             WHERE {IN_POOL} AND state != 'withdrawn' AND id NOT IN {_CHOSEN}
                 AND (kind, key) IN (SELECT kind, key FROM {_INCIDENT})
             ORDER BY first_failure DESC LIMIT 50""",
             "Other incidents that blamed it.",
             width=12,
             height=6,
-            columns={"id": w.link("incident", incident="id")},
+            columns={"id": w.link("incident", w.OWN_RANGE, incident="id"), **w.RANGE_COLUMNS},
         ),
     ]
     return w.board("incident", "Incident", panels, {"incident": "Incident id"})

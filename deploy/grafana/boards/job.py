@@ -53,7 +53,7 @@ def build() -> Dashboard:
             "Attempts",
             f"""
             SELECT started, ended, outcome, cause, file, submit_host, execute_host, slot,
-                pair_confidence AS pairing, clock_offset, incident_id
+                pair_confidence AS pairing, clock_offset, incident_id, {w.ATTEMPT_RANGE}
             FROM attempts WHERE {_JOB} ORDER BY started DESC, id LIMIT 1000""",
             "Every attempt of the job in the box above, newest first, whatever the time range.",
             columns={

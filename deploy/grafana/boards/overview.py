@@ -34,19 +34,17 @@ def build() -> Dashboard:
             "Incidents",
             f"""
             SELECT title, state, severity, first_failure, last_failure, attempts, jobs, hosts, id,
-                toString(toUnixTimestamp64Milli(first_failure) - 1800000) AS from_ms,
-                if(state = 'open', 'now', toString(toUnixTimestamp64Milli(last_failure) + 1800000)) AS to_ms
+                {w.INCIDENT_RANGE}
             FROM incidents
             WHERE {IN_POOL}
                 AND (state = 'open' OR state = 'resolved' AND $__timeFrom(last_failure) AND $__timeTo(first_failure))
             ORDER BY state = 'open' DESC, last_failure DESC LIMIT 200""",
             "Those open now, then those resolved in the time range.",
             columns={
-                "title": w.link("incident", "from=${__data.fields.from_ms}&to=${__data.fields.to_ms}", incident="id"),
+                "title": w.link("incident", w.OWN_RANGE, incident="id"),
                 "state": w.coloured(open="red", resolved="green"),
                 "severity": w.coloured(critical="red", major="orange", minor="yellow"),
-                "from_ms": w.HIDDEN,
-                "to_ms": w.HIDDEN,
+                **w.RANGE_COLUMNS,
             },
         ),
         w.outcomes("Attempts by outcome", STARTED_IN_RANGE, "By when they started. Running attempts are unknown."),

@@ -166,6 +166,15 @@ def test_an_incident_is_found_by_its_id_or_an_alias(grafana):
     assert [rows[0][-1] for rows in found] == ["storm", "before"]
 
 
+def test_a_link_to_an_older_incident_brings_its_own_time_range(grafana):
+    rows, columns = grafana.panel("incident", "Same culprit", *RANGE, pool=POOL)
+    row = dict(zip(columns, rows[0], strict=True))
+    assert int(row["from_ms"]) / 1000 < row["first_failure"].timestamp() < int(row["to_ms"]) / 1000 < RANGE[0]
+    links = re.findall(r'"/d/condorscope-incident\?[^"]*"', json.dumps(BOARDS))
+    assert len(links) > 3
+    assert [link for link in links if "from=${__data.fields.from_ms}&to=${__data.fields.to_ms}" not in link] == []
+
+
 def test_a_job_without_a_submit_host_shows_every_schedds(grafana):
     rows, _ = grafana.panel("job", "Shadow and starter lines", *RANGE, pool=POOL, job="12.0")
     assert rows[0][1] == "shadow submit2 | same id, other schedd"
@@ -208,3 +217,12 @@ def test_the_alert_measures_each_pools_silence(grafana):
 def test_the_datasources_account_only_reads(grafana, sql):
     with pytest.raises(ServerException, match=r"readonly|Not enough privileges"):
         grafana.client.execute(sql)
+
+
+@pytest.mark.parametrize(
+    "setting", ["max_execution_time = 0", "max_execution_time = 301", "max_memory_usage = 0", "max_threads = 99"]
+)
+def test_the_datasources_account_cannot_lift_its_limits(grafana, setting):
+    with pytest.raises(ServerException, match=r"shouldn't be (less|greater)|readonly"):
+        grafana.client.execute(f"SELECT 1 SETTINGS {setting}")
+    assert grafana.client.execute("SELECT getSetting('max_memory_usage')") == [(2_000_000_000,)]
