@@ -1,4 +1,4 @@
-# One machine's worth of condorscope. docs/operations.md has the steps; passwords go in .env beside this file.
+# One machine's worth of condorscope. Run ./setup.sh first; docs/operations.md has the steps.
 name: condorscope
 
 x-common: &common
@@ -27,7 +27,7 @@ x-pipeline: &pipeline
     CONDORSCOPE_CLICKHOUSE_PORT: "9000"
     CONDORSCOPE_CLICKHOUSE_USER: condorscope_writer
     CONDORSCOPE_CLICKHOUSE_PASSWORD_ENV: CONDORSCOPE_SECRET_CLICKHOUSE_WRITER
-    CONDORSCOPE_SECRET_CLICKHOUSE_WRITER: &writer-password ${CONDORSCOPE_SECRET_CLICKHOUSE_WRITER:?put a password in deploy/.env}
+    CONDORSCOPE_SECRET_CLICKHOUSE_WRITER: &writer-password ${CONDORSCOPE_SECRET_CLICKHOUSE_WRITER:?run deploy/setup.sh}
     CONDORSCOPE_WORKER_DIRECTORY: /var/lib/condorscope
   volumes:
     - ./condorscope.toml:/etc/condorscope/condorscope.toml:ro
@@ -45,8 +45,17 @@ services:
       KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
       KAFKA_LISTENERS: CONTROLLER://:29093,INNER://:19092,OUTER://:9092
       KAFKA_ADVERTISED_LISTENERS: INNER://kafka:19092,OUTER://${KAFKA_ADDRESS:-127.0.0.1}:9092
-      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: CONTROLLER:PLAINTEXT,INNER:PLAINTEXT,OUTER:PLAINTEXT
+      KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: CONTROLLER:PLAINTEXT,INNER:PLAINTEXT,OUTER:SASL_SSL
       KAFKA_INTER_BROKER_LISTENER_NAME: INNER
+      # Only OUTER is published. The image reads ___ in a name as a hyphen.
+      KAFKA_LISTENER_NAME_OUTER_SSL_KEYSTORE_TYPE: PEM
+      KAFKA_LISTENER_NAME_OUTER_SSL_KEYSTORE_LOCATION: /etc/kafka/secrets/kafka.pem
+      KAFKA_SASL_ENABLED_MECHANISMS: SCRAM-SHA-512
+      KAFKA_LISTENER_NAME_OUTER_SCRAM___SHA___512_SASL_JAAS_CONFIG: org.apache.kafka.common.security.scram.ScramLoginModule required;
+      KAFKA_AUTHORIZER_CLASS_NAME: org.apache.kafka.metadata.authorizer.StandardAuthorizer
+      KAFKA_SUPER_USERS: User:ANONYMOUS  # whoever is on the containers' network
+      # With no replica, only the disk keeps a record or a transaction through a power cut.
+      KAFKA_LOG_FLUSH_INTERVAL_MESSAGES: "1"
       KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: "1"
       KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: "1"
@@ -56,6 +65,7 @@ services:
     ports:
       - ${KAFKA_ADDRESS:-127.0.0.1}:9092:9092
     volumes:
+      - {type: bind, source: ./tls/kafka.pem, target: /etc/kafka/secrets/kafka.pem, read_only: true, bind: {create_host_path: false}}
       - kafka:/var/lib/kafka/data
     healthcheck:
       test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:19092", --list]
@@ -69,7 +79,7 @@ services:
     # Given no CLICKHOUSE_USER, the image lets its passwordless `default` account in only from inside the container.
     environment:
       CONDORSCOPE_SECRET_CLICKHOUSE_WRITER: *writer-password
-      CONDORSCOPE_SECRET_CLICKHOUSE_READER: &reader-password ${CONDORSCOPE_SECRET_CLICKHOUSE_READER:?put a password in deploy/.env}
+      CONDORSCOPE_SECRET_CLICKHOUSE_READER: &reader-password ${CONDORSCOPE_SECRET_CLICKHOUSE_READER:?run deploy/setup.sh}
     ports:
       - 127.0.0.1:9000:9000
       - 127.0.0.1:8123:8123
@@ -91,6 +101,20 @@ services:
       kafka: {condition: service_healthy}
       clickhouse: {condition: service_healthy}
 
+  shipper-login:
+    <<: *condorscope
+    entrypoint: [python, /shipper_login.py]
+    restart: "no"
+    environment:
+      CONDORSCOPE_CONFIG: /etc/condorscope/condorscope.toml
+      CONDORSCOPE_KAFKA_BROKERS: kafka:19092
+      CONDORSCOPE_SECRET_KAFKA_SHIPPER: ${CONDORSCOPE_SECRET_KAFKA_SHIPPER:?run deploy/setup.sh}
+    volumes:
+      - ./condorscope.toml:/etc/condorscope/condorscope.toml:ro
+      - ./shipper_login.py:/shipper_login.py:ro
+    depends_on:
+      kafka: {condition: service_healthy}
+
   worker:
     <<: *pipeline
     # The port is not published: it is for the health check, and for a Prometheus on this network.
@@ -110,14 +134,25 @@ services:
     <<: *common
     image: grafana/grafana:13.2.3
     environment:
-      GF_SECURITY_ADMIN_PASSWORD: ${CONDORSCOPE_SECRET_GRAFANA_ADMIN:?put a password in deploy/.env}
+      GF_SECURITY_ADMIN_PASSWORD: ${CONDORSCOPE_SECRET_GRAFANA_ADMIN:?run deploy/setup.sh}
       GF_PLUGINS_PREINSTALL_SYNC: grafana-clickhouse-datasource@4.20.0
       GF_ANALYTICS_REPORTING_ENABLED: "false"
       CONDORSCOPE_SECRET_CLICKHOUSE_READER: *reader-password
+      CONDORSCOPE_ALERT_TYPE: ${CONDORSCOPE_ALERT_TYPE:?run deploy/setup.sh}
+      CONDORSCOPE_ALERT_EMAIL: ${CONDORSCOPE_ALERT_EMAIL:-}
+      CONDORSCOPE_SECRET_ALERT_URL: ${CONDORSCOPE_SECRET_ALERT_URL:-}
+      GF_SMTP_ENABLED: "true"
+      GF_SMTP_HOST: ${CONDORSCOPE_ALERT_SMTP:-localhost:25}
+      GF_SMTP_FROM_ADDRESS: ${CONDORSCOPE_ALERT_EMAIL:-condorscope@localhost.localdomain}
+      GF_SMTP_USER: ${CONDORSCOPE_ALERT_SMTP_USER:-}
+      GF_SMTP_PASSWORD: ${CONDORSCOPE_SECRET_ALERT_SMTP:-}
     ports:
       - 127.0.0.1:3000:3000
     volumes:
-      - ./grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./grafana/provisioning/alerting/condorscope.yaml:/etc/grafana/provisioning/alerting/condorscope.yaml:ro
+      - ./grafana/contact-point.yaml:/etc/grafana/provisioning/alerting/contact-point.yaml:ro
       - ./grafana/dashboards:/etc/grafana/dashboards/condorscope:ro
       - grafana:/var/lib/grafana
     depends_on:
