@@ -7,6 +7,7 @@ filebeat.inputs:
       - /var/log/condor/SchedLog*
       - /var/log/condor/StartLog*
       - /var/log/condor/StarterLog*
+      - /var/log/condor/MasterLog*
     prospector.scanner.exclude_files: ['\.(gz|bz2|xz|zst)$']
     prospector.scanner.check_interval: 1s
     backoff.init: 500ms

@@ -3,7 +3,7 @@ pipeline:
   inputs:
     - name: tail
       tag: condor
-      path: /var/log/condor/ShadowLog*,/var/log/condor/SchedLog*,/var/log/condor/StartLog*,/var/log/condor/StarterLog*
+      path: /var/log/condor/ShadowLog*,/var/log/condor/SchedLog*,/var/log/condor/StartLog*,/var/log/condor/StarterLog*,/var/log/condor/MasterLog*
       exclude_path: "*.gz,*.bz2,*.xz,*.zst"
       path_key: file
       offset_key: offset

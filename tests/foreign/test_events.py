@@ -1,6 +1,7 @@
 """Other shippers' events, written from their manuals and sources, and the settings in their recipes."""
 
 import json
+import re
 import tomllib
 from pathlib import Path
 
@@ -92,6 +93,13 @@ def test_fluent_bits_recipe_needs_no_new_folder_outlasts_an_outage_and_sends_off
     assert Path(tail["db"]).parent == Path("/var/lib")
     assert (kafka["rdkafka.message.timeout.ms"], kafka["queue_full_retries"]) == (0, 0)
     assert decode({"log": LINE, "host": "exec1", tail["path_key"]: PATH, tail["offset_key"]: 7}).offset == 7
+
+
+@pytest.mark.parametrize("recipe", ["filebeat.yml", "fluent-bit.yaml", "rsyslog.conf", "vector.toml"])
+def test_a_recipe_sends_the_daemon_logs_and_no_file_with_job_ads(recipe):
+    names = re.findall(r"/var/log/condor/(\w+)\*", (RECIPES / recipe).read_text())
+    assert names == ["ShadowLog", "SchedLog", "StartLog", "StarterLog", "MasterLog"]
+    assert [decode({**EVENTS["vector"], "file": f"{name}.old"}).chunk.stream for name in names] == names
 
 
 def test_vectors_recipe_sends_offsets():
