@@ -50,7 +50,11 @@ services:
       # Only OUTER is published. The image reads ___ in a name as a hyphen.
       KAFKA_LISTENER_NAME_OUTER_SSL_KEYSTORE_TYPE: PEM
       KAFKA_LISTENER_NAME_OUTER_SSL_KEYSTORE_LOCATION: /etc/kafka/secrets/kafka.pem
-      KAFKA_SASL_ENABLED_MECHANISMS: SCRAM-SHA-512
+      # PLAIN is for other shippers: librdkafka before 2.6.1 cannot log in to Kafka 4 with SCRAM.
+      KAFKA_SASL_ENABLED_MECHANISMS: SCRAM-SHA-512,PLAIN
+      KAFKA_LISTENER_NAME_OUTER_PLAIN_SASL_JAAS_CONFIG: >-
+        org.apache.kafka.common.security.plain.PlainLoginModule required
+        user_shipper="${CONDORSCOPE_SECRET_KAFKA_SHIPPER:?run deploy/setup.sh}";
       KAFKA_LISTENER_NAME_OUTER_SCRAM___SHA___512_SASL_JAAS_CONFIG: org.apache.kafka.common.security.scram.ScramLoginModule required;
       KAFKA_AUTHORIZER_CLASS_NAME: org.apache.kafka.metadata.authorizer.StandardAuthorizer
       KAFKA_SUPER_USERS: User:ANONYMOUS  # whoever is on the containers' network

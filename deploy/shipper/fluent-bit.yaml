@@ -34,6 +34,6 @@ pipeline:
       rdkafka.enable.idempotence: true
       rdkafka.security.protocol: sasl_ssl
       rdkafka.ssl.ca.location: /etc/condorscope/ca.pem
-      rdkafka.sasl.mechanism: SCRAM-SHA-512
+      rdkafka.sasl.mechanism: PLAIN
       rdkafka.sasl.username: shipper
       rdkafka.sasl.password: ${CONDORSCOPE_KAFKA_PASSWORD}
