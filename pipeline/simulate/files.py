@@ -38,7 +38,7 @@ def _append(path: Path, chunk: Chunk, rotate: int) -> None:
     if not chunk.offset:
         path.parent.mkdir(exist_ok=True)
     elif rotate and path.name == "EventLog" and path.stat().st_size >= rotate:
-        _rotate_events(path)
+        rotate_events(path)
     elif rotate and path.stat().st_size >= rotate:
         old = path.with_name(path.name + time.strftime(".%Y%m%dT%H%M%S", time.gmtime(chunk.clock)))
         if not old.exists():
@@ -47,7 +47,7 @@ def _append(path: Path, chunk: Chunk, rotate: int) -> None:
         log.write(chunk.data)
 
 
-def _rotate_events(path: Path) -> None:
+def rotate_events(path: Path) -> None:
     """Completes the header in place, moves each file up one number, and begins the next file with its own header."""
     text = path.read_bytes()
     header = _HEADER.search(text)
@@ -56,7 +56,9 @@ def _rotate_events(path: Path) -> None:
     if sequence > EVENT_LOG_ROTATIONS:
         return
     whole = events.header(created, pid, sequence, len(text), text.count(b"\n...") - 1)
-    path.write_bytes(text.replace(header[0], whole.encode(), 1))
+    with path.open("r+b") as log:  # a shipper must never see it truncated
+        log.seek(header.start())
+        log.write(whole.encode())
     for number in reversed(range(sequence)):
         older = path.with_suffix(f".{number}") if number else path
         older.rename(path.with_suffix(f".{number + 1}"))
