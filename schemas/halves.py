@@ -49,9 +49,14 @@ class Facts(TypedDict, total=False):
     job_ended: float
     slot_freed: float
     execute_version: str
+    job_started: float
+    checkpointed: float
+    checkpoint_seconds: float
+    reconnected: float
+    eviction: str
 
 
-TIMED_FACTS = ("transferring_since", "job_ended", "slot_freed")
+TIMED_FACTS = ("transferring_since", "job_ended", "slot_freed", "job_started", "checkpointed", "reconnected")
 
 
 class Half(Record, kw_only=True, gc=False):
@@ -106,4 +111,6 @@ class Half(Record, kw_only=True, gc=False):
     nodes: tuple[str, ...] = ()  # a parallel job's other nodes
     run: int | None = None  # its RunInstanceId
     output_began: float | None = None
+    output_due: float | None = None  # when its latest output began or entered the transfer queue
+    upload: tuple[float, float] | None = None  # the end and length of output that may prove to be a checkpoint
     told_evicted: bool = False

@@ -94,6 +94,13 @@ class Attempt(Record, kw_only=True):
     transferring_since: float | None = None  # set while a transfer is queued or under way
     job_ended: float | None = None  # when the job's own process ended
     slot_freed: float | None = None  # when the starter was gone
+    job_started: float | None = None  # when the job's own process started, or else when its input was in place
+    checkpointed: float | None = None  # when it last saved a checkpoint
+    checkpoint_seconds: float | None = None  # spent on uploading its checkpoints
+    reconnected: float | None = None  # when it last recovered from a disconnect
+    claim_ended: float | None = None  # when both sides were done with it, or else its last trace
+    open_on: str | None = None  # set while it holds its slot: the host whose logs will tell the end
+    eviction: str | None = None  # why it was evicted or removed: a key of the knowledge's [codes.eviction]
     submit_version: str | None = None  # HTCondor's, at that time
     execute_version: str | None = None
 

@@ -30,7 +30,7 @@ _EVENT = r'^\d{3} \(-?\d+\.-?\d+\.-?\d+\) \d|"EventTypeNumber"'
 # The schedd words a hold, and an ad's times are whole seconds and may be left over from an earlier attempt.
 _BEST_IN_EVENTS = (
     *("hold_reason", "queue_seconds", "input_seconds", "input_queue_seconds"),
-    *("output_seconds", "output_queue_seconds"),
+    *("output_seconds", "output_queue_seconds", "job_started", "checkpointed", "checkpoint_seconds"),
 )
 
 SOURCES: dict[SourceName, Source] = {
@@ -45,7 +45,7 @@ SOURCES: dict[SourceName, Source] = {
             "lines",
             _BANNER.format("starter"),
             "starter.StarterLog",
-            ("job_ended",),
+            ("job_started", "job_ended", "checkpointed", "checkpoint_seconds"),
         ),
         Source(
             "startd",
@@ -74,7 +74,7 @@ SOURCES: dict[SourceName, Source] = {
             "ads",
             r"^\*\*\* (?:[A-Z]+ )?ClusterId=",
             "histories.EpochHistory",
-            ("input_bytes", "output_bytes"),
+            ("input_bytes", "output_bytes", "job_started"),
         ),
         Source(
             "events",
@@ -127,6 +127,7 @@ AD_ATTRIBUTES = """
     RemoteHost LastRemoteHost RemoteHosts AllRemoteHosts Node StartdIpAddr ShadowIpAddr ShadowVersion
     QDate EnteredCurrentStatus ShadowBday JobCurrentStartDate JobCurrentStartExecutingDate CompletionDate
     LastVacateTime JobDisconnectedDate EpochWriteDate EpochAdType RunInstanceID NumShadowStarts LastRemoteWallClockTime
+    JobLastCheckpointTime
     ActivationDuration ActivationSetupDuration ActivationExecutionDuration ActivationTeardownDuration
     ExitCode ExitSignal ExitBySignal ExitReason ToE RemoveReason RequeueReason
     HoldReason HoldReasonCode HoldReasonSubCode LastHoldReason LastHoldReasonCode LastHoldReasonSubCode

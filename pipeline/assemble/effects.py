@@ -88,6 +88,7 @@ def apply_event(half: Half, event: str | None, groups: dict[str, str | None], ti
         half.disconnected_since = half.disconnected_since or time
     elif event == "reconnected":
         half.disconnected_since = None
+        learn(half, reconnected=time)
         half.faults = tuple(fault for fault in half.faults if fault.fails or fault.phase == "output")
     elif event == "hold":
         half.held = True

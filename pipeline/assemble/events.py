@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from pipeline.assemble.checkpoints import judge_upload
 from pipeline.assemble.effects import fill_in, learn, unlearn
 from pipeline.assemble.job_ads import MAX_NAME, learn_about_job, name_in
 from pipeline.assemble.reader import LINGER
@@ -63,6 +64,8 @@ class EventLog(RecordLog):
             self.sweep(time)
         if event.job and (handle := _HANDLERS.get(event.type)):
             self._in_utc = bool(_STATES_ZONE.search(event.stamp))
+            if (known := self.halves.get(event.job)) and known.upload and event.type != EventType.JOB_AD:
+                judge_upload(known, known.upload[0] if event.type == EventType.TERMINATED else time)
             handle(self, event.job, event.ad, time)
             if event.type not in (EventType.SUBMITTED, EventType.RELEASED) and (half := self.halves.get(event.job)):
                 self.save(event.job, half)
@@ -165,13 +168,16 @@ class EventLog(RecordLog):
         if stage == "finished":
             if since:
                 _add_up(half, f"{direction}_seconds", time - since)
+            if since and direction == "output" and half.output_due and half.node is None:
+                half.upload = time, time - half.output_due
             unlearn(half, "transferring_since")
             return
         learn(half, transferring_since=time)
-        if stage == "started":
-            _add_up(half, f"{direction}_queue_seconds", ad.integer("queueingdelay") or 0)
+        if stage == "started":  # output that was not queued repeats its input's wait
+            waited = ad.integer("queueingdelay") if since or direction == "input" else 0
+            _add_up(half, f"{direction}_queue_seconds", waited or 0)
         if direction == "output" and half.ran:
-            half.output_began = time
+            half.output_began, half.output_due = time, half.output_due if since and stage == "started" else time
         elif direction == "input":
             self.tell(half, time, f"Input transfer {stage}")
 
@@ -194,6 +200,7 @@ class EventLog(RecordLog):
         elif not half or half.closed or half.faults or (half.ran and not (pid and pid == half.peer_pid)):
             half = self._begin(job, time, start_seen=True)
         half.ran, half.peer_pid = True, pid
+        learn(half, job_started=half.facts.get("job_started", time))
         half.peer_ip = half.peer_name = None  # the startd's own word, rather than that of a transfer
         fill_in(half, {"name": slot, "address": address if address.startswith("<") else None})
         learn(half, cpus=properties.integer("cpus"), gpus=properties.integer("gpus"))
@@ -237,7 +244,7 @@ class EventLog(RecordLog):
             half.exit_code = ad.integer("returnvalue")
         else:
             half.exit_signal = ad.integer("terminatedbysignal")
-        learn(half, job_ended=half.output_began or time)
+        learn(half, job_ended=half.output_due or time)
         learn(half, input_bytes=ad.integer("receivedbytes"), output_bytes=ad.integer("sentbytes"))
         learn(half, cpus=ad.integer("cpus"), gpus=ad.integer("gpus"), memory_mb=ad.integer("memory"))
 
@@ -308,6 +315,7 @@ class EventLog(RecordLog):
     def _reconnected(self, job: str, ad: Ad, time: float) -> None:
         half = self._running(job, time)
         half.disconnected_since = None
+        learn(half, reconnected=time)
         self.tell(half, time, "Job reconnected")
 
     def _reconnect_failed(self, job: str, ad: Ad, time: float) -> None:

@@ -105,7 +105,9 @@ class AdLog(RecordLog):
             address = read_address(shadow)
             half.shadow_addresses, half.own_ip, half.own_name = (address.endpoint,), address.ip, address.name
         half.own_name = half.own_name or (name_in(ad, "globaljobid") or "").partition("#")[0].rpartition("@")[2] or None
-        half.ran = half.ran or _since_start(half, ad, "jobcurrentstartexecutingdate") is not None
+        executing = _since_start(half, ad, "jobcurrentstartexecutingdate")
+        half.ran = half.ran or executing is not None
+        learn(half, job_started=executing, checkpointed=executing and _since_start(half, ad, "joblastcheckpointtime"))
         if half.start_seen and ad.integer("numshadowstarts") == 1 and (submitted := _time(ad, "qdate")):
             learn(half, queue_seconds=max(0.0, half.started - submitted))
         for direction, (*names, statistics) in _TRANSFER_TIMES.items():
@@ -127,7 +129,9 @@ class AdLog(RecordLog):
             half.exit_signal = ad.integer("exitsignal")
         else:
             half.exit_code = ad.integer("exitcode")
-        learn(half, job_ended=_since_start(half, ad, "jobcurrentstarttransferoutputdate") or time)
+        # After a checkpoint, the time in the queue may be that upload's.
+        queued = None if "checkpointed" in half.facts else _since_start(half, ad, "transferoutqueued")
+        learn(half, job_ended=queued or _since_start(half, ad, "jobcurrentstarttransferoutputdate") or time)
         half.faults = half.lines = ()
 
     def end_for_reason(self, half: Half, ad: Ad, attribute: str, time: float) -> Fault | Eviction:

@@ -4,12 +4,21 @@ import re
 from abc import abstractmethod
 
 from pipeline.assemble.counts import LineCounts
-from pipeline.assemble.effects import EVENTS, apply_event, fill_in, is_news, with_fault, with_line, written_on_windows
+from pipeline.assemble.effects import (
+    EVENTS,
+    apply_event,
+    fill_in,
+    is_news,
+    learn,
+    with_fault,
+    with_line,
+    written_on_windows,
+)
 from pipeline.assemble.findings import header_findings
 from pipeline.assemble.reader import Reader
 from pipeline.knowledge.model import Message
 from pipeline.parse.clock import StreamClock
-from pipeline.parse.faults import MAX_TEXT
+from pipeline.parse.faults import MAX_TEXT, Eviction
 from pipeline.parse.names import read_address
 from pipeline.parse.scanner import MAX_MESSAGE, Scanner
 from schemas.halves import Half
@@ -121,7 +130,15 @@ class Log(Reader):
             self._record_fault(half, rule, match, time)
         if rule.event in EVENTS:
             apply_event(half, rule.event, groups, time)
+            if rule.event in ("stop", "hold") and "eviction" not in half.facts:
+                learn(half, eviction=rule.eviction or self._eviction_in(groups, time))
         self.save(key, half, announce)
+
+    def _eviction_in(self, groups: dict[str, str | None], time: float) -> str | None:
+        if not (text := groups.get("reason")):
+            return None
+        reason = self.shared.faults.read_reason(text, time, code=int(groups.get("code") or 0))
+        return reason.why if isinstance(reason, Eviction) and reason.why != "unknown" else None
 
     def _record_fault(self, half: Half, rule: Message, match: Match, time: float) -> None:
         fault = self.shared.faults.read(rule, match, self.source, time)

@@ -84,6 +84,7 @@ class RecordLog(Reader):
             half.evicted = True
             if reason.why != "unknown":
                 half.stopped = "removed" if reason.why == "removed" else "evicted"
+                learn(half, eviction=reason.why)
             if text or reason.why != "unknown":
                 learn(half, eviction_reason=text[:MAX_TEXT] or self.shared.evictions.get(reason.why))
 

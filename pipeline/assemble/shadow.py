@@ -2,7 +2,8 @@
 
 import re
 
-from pipeline.assemble.effects import fill_in
+from pipeline.assemble.checkpoints import judge_upload
+from pipeline.assemble.effects import fill_in, learn
 from pipeline.assemble.log import Match
 from pipeline.assemble.submit import SubmitLog
 from pipeline.knowledge.model import Message
@@ -27,6 +28,10 @@ class ShadowLog(SubmitLog):
         if not pid:
             pid = self._owner_of_bare_line(rule, match)
         half = self.halves.get(pid)
+        if event == "transferred":
+            if half and half.job == job and half.accepted and not half.closed:
+                self._transferred(pid, half, time)
+            return
         if not job or job[0] == "?":
             if not half:
                 return
@@ -34,6 +39,8 @@ class ShadowLog(SubmitLog):
             half = self._next_half(pid, job, event, time)
         if half.closed:
             return
+        if half.upload:
+            judge_upload(half, half.upload[0] if event == "job_ended" else time)
         if event in _ANSWERS and not half.start_seen and match.groupdict().get("name"):
             half.slot = half.peer_name = None  # an ad may have been another shadow's
         if event == "accepted" and not half.accepted:
@@ -48,6 +55,15 @@ class ShadowLog(SubmitLog):
         elif (rule.access or rule.cause or event == "hold") and not half.nodes:  # it may be any node's starter
             _learn_about_starter(half, match.string)
         self.record(pid, half, rule, match, time)
+
+    def _transferred(self, pid: str, half: Half, time: float) -> None:
+        """The line names no direction. The first is the input; a parallel job logs one for each node."""
+        if "job_started" not in half.facts:
+            learn(half, job_started=time)
+        elif not half.nodes:
+            judge_upload(half, time)
+            half.upload = time, 0.0
+        self.save(pid, half)
 
     def _owner_of_bare_line(self, rule: Message, match: Match) -> str:
         """A stack dump names its process. A line of a job ad does not, so it only fills in for a shadow that starts."""

@@ -1,5 +1,6 @@
 """A StarterLog: usually one slot's starters in turn, but all slots may share one file."""
 
+from pipeline.assemble.checkpoints import note_process
 from pipeline.assemble.log import Log, Match
 from pipeline.assemble.reader import LINGER
 from pipeline.knowledge.model import Message
@@ -35,6 +36,7 @@ class StarterLog(Log):
             if endpoint not in half.shadow_addresses:
                 half.shadow_addresses = (*half.shadow_addresses, endpoint)[-MAX_ADDRESSES:]
         elif event == "job_started":
+            note_process(half, time)
             if not half.ran:
                 half.faults = ()  # whatever went wrong before was retried
             half.ran, half.job_ended, half.processes = True, False, half.processes + 1

@@ -1,5 +1,6 @@
 """Makes one attempt from its halves."""
 
+from pipeline.diagnose.claim import describe_claim
 from pipeline.diagnose.doubt import doubt_about
 from pipeline.diagnose.facts import copy_facts
 from pipeline.diagnose.failure import describe_failure
@@ -49,7 +50,9 @@ class Diagnoser:
             attempt.ran = False
         if ending.outcome != "unknown" or any(half.expired for half in halves):
             attempt.ended = max(attempt.started, _end(submits) if submits else executes[0].last - shift)
-        if attempt.ended is None and not _is_over(halves):
+        is_over = attempt.ended is not None or _is_over(halves)
+        describe_claim(attempt, sides, shift, is_over)
+        if not is_over:
             attempt.disconnected_since = _disconnected_since(sides, shift)
         else:
             attempt.transferring_since = None

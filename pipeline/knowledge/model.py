@@ -105,6 +105,7 @@ EVENT_GROUPS: dict[str, tuple[str, ...]] = {
     "delayed": (),
     "refused": (),
     "reconnecting": (),
+    "transferred": (),
     "evicted": (),
     "hold": (),
     # starter

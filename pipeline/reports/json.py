@@ -14,6 +14,7 @@ JSON_VERSION = 1
 _ATTEMPT_TIMES = (
     *("started", "ended", "failed_at", "disconnected_since"),
     *("lost_contact", "transferring_since", "job_ended", "slot_freed"),
+    *("job_started", "checkpointed", "reconnected", "claim_ended"),
 )
 
 

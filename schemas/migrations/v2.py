@@ -1,6 +1,6 @@
 """The second schema: what event logs and job histories tell of an attempt, and daemons' starts and stops."""
 
-from schemas.migrations import v1, v1_columns, v2_jobs
+from schemas.migrations import v1, v1_columns, v2_hours, v2_jobs
 from schemas.migrations.ddl import (
     FLAG,
     MAYBE_INTEGER,
@@ -46,6 +46,7 @@ _NEW_IN_ATTEMPTS = [
     Column("lost_contact", MAYBE_TIME, "When the disconnect began that it did not survive"),
     Column("submit_version", MAYBE_WORD, "HTCondor's version on the submit host at that time"),
     Column("execute_version", MAYBE_WORD, "HTCondor's version on the execute host at that time"),
+    *v2_hours.NEW_IN_ATTEMPTS,
 ]
 _ATTEMPTS = [*v1_columns.ATTEMPTS, *_NEW_IN_ATTEMPTS]
 
