@@ -18,7 +18,8 @@ _FORMS = [
 ]
 # What `condor_q -af` and `uniq -c` put before a reason.
 _COLUMNS = re.compile(
-    rf"(?:(?P<job>{_JOB})\s+|(?P<count>\d{{1,9}})\s+)??(?:(?P<code>\d{{1,4}})\s+(?P<subcode>-?\d{{1,10}})\s+)?(?=\D|$)"
+    rf"(?:(?P<job>{_JOB})\s+(?:(?P<owner>[a-z][\w.-]{{0,63}})(?:\t| {{2}}| (?=[A-Z]))\s*)?|(?P<count>\d{{1,9}})\s+)??"
+    r"(?:(?P<code>\d{1,4})\s+(?:(?P<subcode>-?\d{1,10})\s+|(?(job)|(?!))))?(?=[^\d\s]|$)"
 )
 _OPENING = re.compile(
     r"""(?:^|(?<=[:"'`(])\s*)(?=Error from (?:starter on |slot|\S+@|$)|Transfer (?:common )?\w+put files failure"""

@@ -11,6 +11,8 @@ Values = dict[str, Any]
 
 _OBJECT = re.compile(r'\{\s*"\w+"\s*:')
 _MEMBER = re.compile(r'(?m)^([ \t>]*)"([A-Z]\w*)"\s*: *("(?:[^"\\\n]|\\.)*+"|[-\w.]+),? *$')
+_BRACKETED = re.compile(r"(?m)^\[ (\w+ = .*) \],? *$")  # as -long:new prints an ad
+_BRACKETED_MEMBER = re.compile(r'(?:^|; )(\w+) = ("(?:[^"\\]|\\.)*+"|-?\d[\d.E+-]{0,30}|true|false)(?=;|$)')
 _XML = re.compile(
     r'</?c>|<a n="(\w+)">\s*(?:<([sir])>((?:(?!</[sir]>|<a n=").)*+)(?:</[sir]>)?|<b v="([tf])"/>)?', re.DOTALL
 )
@@ -23,7 +25,8 @@ def take_structured(text: str) -> tuple[list[Values], str]:
     """The ads, with names in lower case, and the text without them. Loose JSON members become `Name = value` lines."""
     from_json, text = _take_json(text)
     from_xml, text = _take_xml(text) if '<a n="' in text else ([], text)
-    return from_json + from_xml, _MEMBER.sub(_as_attribute, text)
+    bracketed = [ad for line in _BRACKETED.findall(text) if (ad := _bracketed(line))]
+    return from_json + from_xml + bracketed, _MEMBER.sub(_as_attribute, _BRACKETED.sub("", text))
 
 
 def _take_json(text: str) -> tuple[list[Values], str]:
@@ -40,6 +43,15 @@ def _take_json(text: str) -> tuple[list[Values], str]:
             rest.append(text[kept : found.start()])
             kept = position
     return ads, "\n".join([*rest, text[kept:]])
+
+
+def _bracketed(line: str) -> Values:
+    """Only plain values are of use, and the expressions among them need not be understood."""
+    values: Values = {}
+    for name, value in _BRACKETED_MEMBER.findall(line):
+        with suppress(ValueError):
+            values[name.lower()] = json.loads(value.replace("\\'", "'"), strict=False)
+    return values
 
 
 def _as_attribute(member: re.Match[str]) -> str:

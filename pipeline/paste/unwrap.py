@@ -22,6 +22,7 @@ _STAMP = re.compile(STAMP)
 _TAGGED = re.compile(rf"{TAGS}(?:(?<=\) )|{SHADOW_PREFIX})")
 _ATTRIBUTE = re.compile(r"[A-Z_][\w.]{0,80} = ")
 _BANNER = re.compile(r"\*\*\* (?:[A-Z]+ )?(?:Offset|ClusterId|ProcId) ?= ?\d")
+_ANALYSIS = re.compile(r"Last (?:successful|failed) match")  # of condor_q -analyze, with a time but from no log
 _RUN_ON_EVENT = re.compile(rf"(?<=[^\s>|]) ++(?={events.HEADER.pattern})")
 _EVENT_END = re.compile(r"(?:\s\.\.\.|`+|\s)+$")
 _OPEN_END = ("Details:", "Error:", " from", "held:", "failed:", "files:")
@@ -141,6 +142,8 @@ def _classify(body: str) -> tuple[str, Kind, str]:
         return "", "log", text
     if event := events.HEADER.search(text, 0, 400):
         return "", "event", text[event.start() :]
+    if _ANALYSIS.match(text):
+        return "", "prose", text
     if _BANNER.match(text):
         return "", "banner", text
     for found in _STAMP.finditer(text, 0, 400):

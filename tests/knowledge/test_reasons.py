@@ -106,7 +106,7 @@ def test_a_sites_own_words_for_a_limit(text, cause):
         ("via condor_rm (by user alice)", None, None, "removed"),
         ("Startd was draining", None, None, "drained"),
         ("Startd was shutdown", 1013, 0, "shutdown"),
-        ("The job attribute PeriodicHold expression 'NumJobStarts > 3' evaluated to TRUE", None, None, "job_policy"),
+        ("The job attribute PeriodicHold expression 'JobPrio < 3' evaluated to TRUE", None, None, "job_policy"),
         ("STARTD is shutting down", 1013, 0, ("activation_failed", "execute")),
         (FROM + "disk usage exceeded", 21, 102, ("out_of_memory", "user")),
         (FROM + "Worker node is out of memory", 1007, 0, ("out_of_memory", "execute")),
@@ -174,3 +174,44 @@ def test_every_code_has_a_rule():
     only_by_their_words = {12, 13, 1002, 1007}
     ruled = {code for row in KNOWLEDGE.rules_of(HoldCode) if not row.subcodes for code in row.codes}
     assert {*range(1, 50), *range(1000, 1038)} == set(map(int, KNOWLEDGE.codes["hold"])) == ruled | only_by_their_words
+
+
+EXEC = FROM + "Failed to execute '/sw/bin/solve': "
+WRITING = (
+    FROM + "SHADOW at 192.0.2.1 failed to send file(s) to <192.0.2.2:9618>; STARTER at 192.0.2.2 failed to write to "
+    "file /var/lib/condor/execute/dir_4/data: "
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        (EXEC + "(errno=116: 'Stale file handle')", ("file_server", "storage")),
+        (EXEC + "(errno=12: 'Cannot allocate memory')", ("exec_failed", None)),
+        (EXEC + "(errno=7: 'Argument list too long')", ("exec_failed", "user")),
+        (EXEC.replace("/sw/bin/solve", "/tmp/glide_a1/condor_job_wrapper.sh"), ("exec_failed", "execute")),
+        (WRITING + "(errno 21) Is a directory", ("job_invalid", "user")),
+        (WRITING + "(errno 2) No such file or directory", ("scratch_failed", None)),
+        (WRITING + "(errno 30) Read-only file system", ("scratch_failed", "execute")),
+        (FROM + "FATAL:   executable file not found in $PATH", ("exec_failed", "user")),
+        (FROM + "FATAL:   container creation failed: mount source /data doesn't exist", ("container_failed", None)),
+        (FROM + "FILETRANSFER:1:non-zero exit(1792) from /usr/libexec/curl_plugin", ("plugin_failed", "storage")),
+        (FROM + "Couldn't reopen /home/pat/out to stream stdout: No such file", ("output_unwritable", "user")),
+        (FROM + "unable to establish standard input stream", ("input_unreadable", "user")),
+        (FROM + "CPU usage exceeded request_cpus", ("policy_hold", "user")),
+        ("Failed to connect to transfer queue manager for job 1.0 (a.dat)", ("transfer_interrupted", "submit")),
+        ("Could not cd to initial working directory", ("input_missing", "user")),
+        ("UserLog Unable to log ULOG_JOB_TERMINATED event", ("userlog_unwritable", None)),
+        ("Can't connect to schedd at <192.0.2.1:9618>", ("unknown", "submit")),
+        ("HTCondor-CE held job due to expired user proxy.", ("auth_failed", "user")),
+        ("Attempts to submit failed: sbatch: error", ("unknown", None)),
+        ("Job not found", ("unknown", None)),
+        ("The job is over its GPU memory limit", ("policy_hold", "user")),
+        ("SYSTEM_PERIODIC_HOLD Memory/limit 2200/2000", ("out_of_memory", "user")),
+        ("Job failed to complete in 48 hrs", ("time_limit", "user")),
+        ("The system macro SYSTEM_PERIODIC_HOLD expression '(JobRunCount > 10)' evaluated to TRUE", "many_starts"),
+        ("The job attribute OnExitHold expression 'ExitCode != 0' evaluated to TRUE", "exit_policy"),
+    ],
+)
+def test_a_reason_blames_only_the_side_that_it_proves(text, verdict):
+    assert read(text) == verdict

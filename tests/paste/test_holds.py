@@ -72,12 +72,15 @@ def causes(text):
         ('  "HoldReason": "{}",', None),
         ("41.000:  Job is held.\n\nHold reason: {}\n\nLast successful match: Fri Mar 14 09:00:00 2025", "41.0"),
         ("41.0 13 2 {}", "41.0"),
+        (" ID  HoldReasonCode HoldReason\n41.0 13             {}", "41.0"),
+        ("41.0\tpat\t{}", "41.0"),
         ("Job 41.0 is held: {}", "41.0"),
         ("$ condor_q -af HoldReason\n{}\n$", None),
     ],
 )
 def test_a_reason_in_any_wrapping_gives_its_cause_file_and_host(form, job):
-    (attempt,) = explain(form.format(MISSING)).attempts
+    (attempt,) = (found := explain(form.format(MISSING))).attempts
+    assert not any("Left out" in note for note in found.notes)
     assert (attempt.job, attempt.cause, attempt.file) == (job, "input_missing", "/home/pat/ref/genome.fa")
     assert (attempt.execute_host, attempt.hold_reason) == ("exec4.example.org", MISSING)
 
@@ -120,8 +123,9 @@ def as_xml(ad):
         json.dumps(ADS, indent=2),
         "\n".join(map(json.dumps, ADS)),
         '<?xml version="1.0"?>\n<classads>\n' + "".join(map(as_xml, ADS)) + "</classads>\n",
+        "\n,\n".join("[ Rank = a + b; " + "; ".join(as_long(ad).splitlines()) + " ]" for ad in ADS),
     ],
-    ids=["long", "json", "jsonl", "xml"],
+    ids=["long", "json", "jsonl", "xml", "new"],
 )
 def test_several_ads_in_each_format(text):
     found = explain(text)
