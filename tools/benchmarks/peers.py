@@ -1,4 +1,4 @@
-"""lnav and SEC on the same lines. Both do less than condorscope: they neither pair, diagnose nor store."""
+"""lnav, SEC and HTCondor's own reader. All do less than condorscope: they neither pair, diagnose nor store."""
 
 import json
 import os
@@ -24,27 +24,34 @@ _WATCHED = (
 )
 # A child's peak memory starts at its parent's, so a small process must do the spawning.
 _MEASURE = """
-import os, subprocess, sys
-_, status, used = os.wait4(subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL).pid, 0)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, file=sys.stderr)
+import os, subprocess, sys, time
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(sys.argv[1]) or None])
+began = time.monotonic()
+_, status, used = os.wait4(subprocess.Popen(sys.argv[2:], stdin=subprocess.DEVNULL).pid, 0)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, time.monotonic() - began, file=sys.stderr)
 sys.exit(bool(status))
+"""
+_READ_EVENTS = """
+import sys, htcondor2
+print(sum(1 for path in sys.argv[1:] for _ in htcondor2.JobEventLog(path).events(stop_after=0)))
 """
 
 
 class Cost(NamedTuple):
     cpu_seconds: float
-    megabytes: float
+    megabytes: float  # of its largest process
+    seconds: float
 
 
-def cost(command, runs=3, **variables):
+def cost(command, runs=1, cores=None, **variables):
     """The best of some runs of a command that must print something."""
     costs = []
     for _ in range(runs):
-        wrapped = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
+        wrapped = [sys.executable, "-S", "-c", _MEASURE, str(cores or 0), *map(str, command)]
         done = subprocess.run(wrapped, env=os.environ | variables, capture_output=True, check=False)
         if done.returncode or not done.stdout:
             sys.exit(f"{command[0]} failed or found nothing: {done.stderr.decode()[-500:]}")
-        costs.append(Cost(*map(float, done.stderr.split()[-2:])))
+        costs.append(Cost(*map(float, done.stderr.split()[-3:])))
     return min(costs)
 
 
@@ -53,7 +60,12 @@ def require_peers():
         sys.exit(f"the peers are missing: apt-get install {' '.join(missing)}")
 
 
-def lnav(log, scratch, runs):
+def job_event_log(files):
+    """Reads each event, and does nothing with it."""
+    return cost([sys.executable, "-c", _READ_EVENTS, *files])
+
+
+def lnav(log, scratch):
     """Reads each header and counts the lines that say `failed`."""
     described = {
         "regex": {"line": {"pattern": _HEADER}},
@@ -65,7 +77,7 @@ def lnav(log, scratch, runs):
     schema = "https://lnav.org/schemas/format-v1.schema.json"
     (folder / "format.json").write_text(json.dumps({"$schema": schema, "htcondor_log": described}))
     query = ";SELECT count(*) FROM htcondor_log WHERE log_body LIKE '%failed%'"
-    return cost(["lnav", "-I", scratch, "-n", "-c", query, log], runs, HOME=str(scratch))
+    return cost(["lnav", "-I", scratch, "-n", "-c", query, log], HOME=str(scratch))
 
 
 def sec(log, scratch):

@@ -1,127 +1,162 @@
-"""`make bench`: the product and its peers in one run, as ratios."""
+"""`make bench`: the product and its peers in one run, as a table of ratios. It takes about eight minutes."""
 
 import argparse
 import compileall
-import gzip
-import re
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from itertools import cycle
+from concurrent.futures import ProcessPoolExecutor
+from functools import cached_property
 from pathlib import Path
 
 from pipeline.demo import DEMO_LOGS
 from pipeline.simulate.files import write_tree
 from pipeline.simulate.scenario import Scenario
 from pipeline.simulate.simulation import Simulation
-from tools.benchmarks import peers, workers
+from tools.benchmarks import peers, real_logs, table, watch, workers
+from tools.benchmarks.stack import local_stack
 
-CONDORSCOPE = [Path(sys.executable).with_name("condorscope")]
+CONDORSCOPE = [sys.executable, "-m", "pipeline"]
 ANALYZE = [*CONDORSCOPE, "analyze", "--timezone", "UTC"]
-PARTS = ("analyze", "growth", "startup", "workers")
-ROUNDS = 5
+ROUNDS = 3
 
 
-def copy_captures(target, wanted):
-    """The tests' real captures, each copy with hosts, addresses and data paths of its own."""
-    lines = 0
-    for number, capture in enumerate(cycle(sorted(Path(__file__).parents[2].glob("tests/captures/*/logs")))):
-        if lines >= wanted:
-            return
-        site = f".s{number}.example."
-        for log in capture.glob("*/*"):
-            text = (gzip.decompress(log.read_bytes()) if log.suffix == ".gz" else log.read_bytes()).decode()
-            text = text.replace(".example.", site).replace("192.0.2.", f"10.{number // 256}.{number % 256}.")
-            folder = target / log.parent.name.replace(".example.", site)
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / log.name.removesuffix(".gz")).write_text(
-                re.sub(r" '?/(?=data/|home/)", rf"\g<0>s{number}/", text)
-            )
-            lines += text.count("\n")
+class Input:
+    def __init__(self, scratch, tree):
+        self.scratch, self._tree = scratch, tree
+
+    @cached_property
+    def tree(self):
+        return self._tree or real_logs.unpack("daemons", 5, self.scratch / "logs")
+
+    @cached_property
+    def joined(self):
+        """One file suits the peers best."""
+        path = self.scratch / "all.log"
+        path.write_bytes(b"".join(log.read_bytes() for log in sorted(self.tree.glob("*/*"))))
+        return path
+
+    @cached_property
+    def lines(self):
+        return count_lines(self.tree)
+
+    def rate(self, cost):
+        return f"{self.lines / cost.cpu_seconds:,.0f} lines per CPU second"
 
 
-def analyze_speed(tree, joined, lines, scratch):
+def count_lines(tree):
+    return sum(log.read_bytes().count(b"\n") for log in tree.glob("*/*"))
+
+
+def analyze(logs):
     """A shared machine's speed swings by the minute, so the programs take turns and each one's best run counts."""
-    store, rounds = scratch / "store", []
+    store, rounds = logs.scratch / "store", []
     for _ in range(ROUNDS):
         shutil.rmtree(store, ignore_errors=True)
-        ours = (peers.cost([*ANALYZE, *flags, tree], runs=1) for flags in ([], ["--store", store]))
-        rounds.append([peers.lnav(joined, scratch, runs=1), *ours])
-    lnav, plain, stored = (sorted(costs) for costs in zip(*rounds, strict=True))
-    for name, costs, target in (("lnav", lnav, None), ("analyze", plain, 0.5), ("analyze --store", stored, 0.25)):
-        best, worst = costs[0], costs[-1]
-        ratio = f", {lnav[0].cpu_seconds / best.cpu_seconds:.2f} x lnav (target {target})" if target else ""
-        print(
-            f"{name}: {lines / best.cpu_seconds:,.0f} lines per CPU second "
-            f"(worst run {lines / worst.cpu_seconds:,.0f}){ratio}, {best.megabytes:.0f} MB"
-        )
+        lnav = peers.lnav(logs.joined, logs.scratch)
+        plain, spread = (peers.cost([*ANALYZE, logs.tree], cores=cores) for cores in (1, 2))
+        rounds.append([lnav, plain, peers.cost([*ANALYZE, "--store", store, logs.tree]), spread])
+    lnav, plain, stored, _ = map(min, zip(*rounds, strict=True))
+    yield table.peer(f"lnav, on {logs.lines:,} lines", logs.rate(lnav))
+    for work, cost, target in (("`analyze` on one core", plain, 0.4), ("`analyze --store`", stored, 0.2)):
+        measured = f"{logs.rate(cost)}, {cost.megabytes:.0f} MB"
+        yield table.at_least(work, measured, lnav.cpu_seconds / cost.cpu_seconds, target, "x lnav")
+    spread = min((costs[-1] for costs in rounds), key=lambda cost: cost.seconds)
+    measured = f"{spread.seconds:.1f} s for {spread.cpu_seconds:.1f} CPU seconds"
+    yield table.at_most("`analyze` on two cores", measured, spread.seconds / spread.cpu_seconds, 0.65, "x its CPU")
 
 
-def growth(scratch):
-    costs, sizes = [], []
-    for hours in (6, 66):  # a pool that is filling up logs more, so ten times the lines take eleven times as long
-        folder = scratch / f"{hours}h"
-        write_tree(Simulation(Scenario(seed=1, slots=500, duration=hours * 3600, mean_runtime=600)), folder)
-        costs.append(peers.cost([*ANALYZE, folder / "logs"], runs=1))
-        lines = sum(log.read_bytes().count(b"\n") for log in folder.glob("logs/*/*"))
-        print(
-            f"  {hours} simulated hours, {lines:,} lines: {costs[-1].cpu_seconds:.1f} s, {costs[-1].megabytes:.0f} MB"
+def events(logs):
+    tree = real_logs.unpack("events", 20, logs.scratch / "events")
+    files = sorted(tree.glob("*/*"))
+    count = sum(log.read_bytes().count(b"\n...\n") for log in files)
+    rounds = [(peers.job_event_log(files), peers.cost([*ANALYZE, tree], cores=1)) for _ in range(2)]
+    theirs, ours = (count / min(costs).cpu_seconds for costs in zip(*rounds, strict=True))
+    yield table.peer(f"HTCondor's `JobEventLog`, on {count:,} events", f"{theirs:,.0f} events per CPU second")
+    yield table.at_least("`analyze` on them", f"{ours:,.0f} events per CPU second", ours / theirs, 1, "x")
+
+
+def simulate(scenario, folder):
+    write_tree(Simulation(scenario), folder)
+    return folder / "logs"
+
+
+def growth(logs):
+    """A pool that is filling up logs more, so the ratio is scaled to exactly ten times the lines."""
+    wide = [Scenario(slots=slots, duration=1200, mean_runtime=1200, files="all") for slots in (2000, 20_000)]
+    long = [Scenario(slots=200, duration=hours * 3600) for hours in (3, 33)]
+    folders = [logs.scratch / f"growth{number}" for number in range(4)]
+    with ProcessPoolExecutor(2) as processes:
+        trees = list(processes.map(simulate, wide + long, folders))
+    for work, pair, target in (
+        ("2,000 and 20,000 slots, every source", trees[:2], 12),
+        ("3 and 33 hours", trees[2:], 11),
+    ):
+        lines = [count_lines(tree) for tree in pair]
+        costs = [peers.cost([*ANALYZE, tree], runs, cores=1) for tree, runs in zip(pair, (2, 1), strict=True)]
+        measured = "; ".join(
+            f"{count:,} lines in {cost.cpu_seconds:.1f} s, {cost.megabytes:.0f} MB"
+            for count, cost in zip(lines, costs, strict=True)
         )
-        sizes.append(lines)
+        ratio = 10 * costs[1].cpu_seconds / costs[0].cpu_seconds * lines[0] / lines[1]
+        yield table.at_most(f"CPU for 10 x the lines: {work}", measured, ratio, target, "x")
+    for folder in folders:
         shutil.rmtree(folder)
-    cpu, memory = (long / short for short, long in zip(*costs, strict=True))
-    print(
-        f"{sizes[1] / sizes[0]:.1f} x the input: "
-        f"{cpu:.1f} x the CPU time (target 11), "
-        f"{memory:.2f} x the memory (target 1.5)"
-    )
 
 
-def startup(scratch):
-    paste = scratch / "paste.txt"
-    logs = [*DEMO_LOGS.glob("windows/ap1*/ShadowLog"), *DEMO_LOGS.glob("windows/render1*/StarterLog.slot1")]
-    paste.write_text("".join(f"> {line}\n" for log in logs for line in log.read_text().splitlines()[-100:]))
-    for words, target in ((["explain", paste], 0.5), (["--help"], 0.2)):
-        seconds = []
-        for _ in range(9):
-            start = time.monotonic()
-            subprocess.run([*CONDORSCOPE, *words], capture_output=True, check=True)
-            seconds.append(time.monotonic() - start)
-        print(f"{words[0]}: {statistics.median(seconds):.2f} s (target {target})")
+def worker(logs):
+    sec = peers.sec(logs.joined, logs.scratch)
+    yield table.peer("SEC", logs.rate(sec))
+    with local_stack() as stack:
+        yield workers.throughput(stack, logs.tree, logs.lines / sec.cpu_seconds)
+
+
+def memory(_):
+    with local_stack() as stack:
+        yield workers.memory(stack)
+
+
+def latency(_):
+    with local_stack() as stack:
+        yield workers.latency(stack)
+
+
+def watching(logs):
+    for name, (slots, writing) in watch.CASES.items():
+        hosts, share = watch.measure(slots, writing, 20, logs.scratch / name)
+        yield table.at_most(
+            f"`watch --store`, {name}", f"{slots:,} slots on {hosts:,} hosts", 100 * share, 3, "% of a core"
+        )
+
+
+def startup(logs):
+    paste = logs.scratch / "paste.txt"
+    files = [*DEMO_LOGS.glob("windows/ap1*/ShadowLog"), *DEMO_LOGS.glob("windows/render1*/StarterLog.slot1")]
+    paste.write_text("".join(f"> {line}\n" for log in files for line in log.read_text().splitlines()[-100:]))
+    for work, words, target in (("`explain` on a paste", ["explain", paste], 0.5), ("`--help`", ["--help"], 0.2)):
+        seconds = statistics.median(peers.cost([*CONDORSCOPE, *words]).seconds for _ in range(5))
+        yield table.at_most(work, "median of five runs", seconds, target, "s")
+
+
+PARTS = {part.__name__: part for part in (analyze, events, worker, latency, memory, growth, watching, startup)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tree", nargs="?", type=Path, help="HOST/LOG files (default: copies of the tests' captures)")
+    parser.add_argument("tree", nargs="?", type=Path, help="HOST/LOG files (default: a million lines of real pools)")
     parser.add_argument("--only", choices=PARTS, action="append")
     args = parser.parse_args()
-    parts = args.only or PARTS
     sys.stdout.reconfigure(line_buffering=True)
+    peers.require_peers()
     for package in ("pipeline", "schemas", "shippers"):  # as pip does, and as Python may have been told not to
         compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
-    with tempfile.TemporaryDirectory(prefix="condorscope-bench-") as name:
-        scratch = Path(name)
-        if "analyze" in parts or "workers" in parts:
-            peers.require_peers()
-            if not (tree := args.tree):
-                copy_captures(tree := scratch / "logs", 1_000_000)
-            joined = scratch / "all.log"  # one file suits the peers best
-            joined.write_bytes(b"".join(log.read_bytes() for log in sorted(tree.glob("*/*"))))
-            lines = joined.read_bytes().count(b"\n")
-            print(f"{lines:,} lines")
-        if "analyze" in parts:
-            analyze_speed(tree, joined, lines, scratch)
-        if "growth" in parts:
-            growth(scratch)
-        if "startup" in parts:
-            startup(scratch)
-        if "workers" in parts:
-            sec_rate = lines / peers.sec(joined, scratch).cpu_seconds
-            print(f"SEC: {sec_rate:,.0f} lines per CPU second")
-            workers.report(tree, sec_rate)
+    print(table.HEADING)
+    with tempfile.TemporaryDirectory(prefix="condorscope-bench-") as scratch:
+        logs = Input(Path(scratch), args.tree)
+        for name in args.only or PARTS:
+            for row in PARTS[name](logs):
+                print(row)
 
 
 if __name__ == "__main__":

@@ -9,12 +9,12 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from pipeline.drivers.stream.connection import client_options
 from pipeline.drivers.stream.journal import MAX_VALUE_BYTES
 from pipeline.drivers.stream.topics import STEPS
-from pipeline.simulate.scenario import MAX_DURATION, MAX_SLOTS, Scenario
+from pipeline.simulate.scenario import MAX_DURATION, Scenario
 from tests.drivers.stream.samples import as_shipped, count_lines, one_storm, simulated
 from tools.benchmarks.stack import PARTITIONS, cpu_seconds, local_stack, megabytes
 
 DAY = 86400
-SITES = 5
+SITES, SITE_SLOTS = 5, 20_000
 OPEN = "SELECT count() FROM attempts WHERE outcome = 'unknown' AND ended IS NULL AND execute_host LIKE '%.site%'"
 
 
@@ -72,7 +72,7 @@ def seconds_until_incident(deployment, day):
 
 
 def open_attempts(stack):
-    one_site = simulated(slots=MAX_SLOTS, duration=120, mean_runtime=MAX_DURATION)
+    one_site = simulated(slots=SITE_SLOTS, duration=120, mean_runtime=MAX_DURATION, files="all")
     chunks = [chunk for number in range(SITES) for chunk in at_site(one_site, f"site{number}", number)]
     with stack.deployment(1) as deployment:
         (worker,) = deployment.workers

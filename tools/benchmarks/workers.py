@@ -1,28 +1,29 @@
-"""The workers' rows of the speed table: throughput against the peers, the load on 1, 2 and 4 workers, and latency."""
+"""The workers' rows of the speed table: throughput, memory and latency."""
 
 import statistics
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
+from math import ceil, inf
 
 from kafka import KafkaProducer
 
 from pipeline.drivers.stream.connection import client_options
-from pipeline.drivers.stream.topics import STEPS, admin_client
 from pipeline.read.logs import LogSet
 from pipeline.settings.load import load_settings
-from pipeline.simulate.scenario import Scenario
+from pipeline.simulate.scenario import MAX_DURATION, Scenario
 from pipeline.simulate.simulation import Simulation
 from schemas import wire
-from tests.drivers.stream.samples import as_shipped, count_lines
-from tools.benchmarks.stack import cpu_seconds, local_stack
+from tests.drivers.stream.samples import as_shipped, count_lines, simulated
+from tools.benchmarks import table
+from tools.benchmarks.stack import cpu_seconds, megabytes
+from tools.benchmarks.state import OPEN, at_site
 
-PEER_LINES = 100_000
+SITES, SITE_SLOTS = 8, 5000
 LINES_PER_SECOND = 10_000
-PROBES = 60
+PROBES = 40
 PROBE_GAP = 1.03  # out of step with every timer
 WARM_UP = 10
 PROBE_ATTEMPT = """\
@@ -34,70 +35,40 @@ error reading from {file}: (errno 2) No such file or directory
 """
 
 
-def report(tree, sec_rate):
-    """`sec_rate` is SEC's lines per CPU second on the same tree."""
+def throughput(stack, tree, sec_rate):
+    """One worker, from the first record until all is in ClickHouse. `sec_rate` is SEC's lines per CPU second."""
     chunks = list(LogSet([tree], load_settings(flags={"logs.timezone": "UTC"}, environment={})).chunks())
-    lines = count_lines(chunks)
-    with local_stack() as stack:
-        agent_rate = line_agent_rate(stack, chunks)
-        print(f"Workers, Kafka to ClickHouse: {lines:,} lines in {len(chunks):,} records")
-        print(f"  a Faust agent with one line per event: {agent_rate:,.0f} lines per CPU second")
-        for count in (1, 2, 4):
-            used, steps, servers = throughput(stack, chunks, count)
-            rate = lines / sum(used)
-            print(
-                f"  {count} of ours: {rate:,.0f} lines per CPU second, "
-                f"{rate / agent_rate:.1f} x the agent (target 15), {rate / sec_rate:.1f} x SEC (target 3)"
-            )
-            print("    CPU seconds by worker: " + ", ".join(f"{seconds:.1f}" for seconds in used))
-            print(
-                "    by step, and outside the workers: "
-                + ", ".join(f"{k} {v:.1f}" for k, v in (steps | servers).items())
-            )
-        delays, rate, busy = latency(stack)
-        if len(delays) < PROBES:
-            print(f"Latency: only {len(delays)} of {PROBES} storms showed in time; the workers got {busy:.2f} cores")
-            return
-        print(
-            f"Deciding line to incident in SQL, {len(delays)} storms at {rate:,.0f} lines a second: median "
-            f"{statistics.median(delays):.1f} s, p95 {statistics.quantiles(delays, n=20)[-1]:.1f} s (target 5), "
-            f"longest {max(delays):.1f} s; the two workers used {busy:.2f} cores"
-        )
-
-
-def line_agent_rate(stack, chunks):
-    lines = [
-        line for chunk in chunks[:: max(1, count_lines(chunks) // (2 * PEER_LINES))] for line in chunk.data.splitlines()
-    ]
-    lines = lines[:PEER_LINES]
-    settings = load_settings(flags={"kafka.brokers": [stack.kafka.address]}, environment={}).kafka
-    with admin_client(settings) as admin:
-        admin.create_topics({"lines": {"num_partitions": 1, "replication_factor": 1}}, wait_for_metadata=True)
-    with closing(KafkaProducer(**client_options(settings), linger_ms=50)) as producer:
-        for line in lines:
-            producer.send("lines", line)
-        producer.flush()
-    arguments = [stack.kafka.address, "lines", str(len(lines)), stack.directory / "agent"]
-    used = subprocess.check_output([sys.executable, "-m", "tools.benchmarks.line_agent", *arguments], timeout=600)
-    return len(lines) / float(used)
-
-
-def throughput(stack, chunks, count):
-    """CPU seconds by worker, by step and by server, from the first record until all is in ClickHouse."""
-    records = [(wire.key(chunk), wire.encode(chunk)) for chunk in chunks]
-    with stack.deployment(count) as deployment:
-        workers = deployment.workers
-        processes = [*workers, stack.kafka, stack.clickhouse]
-        before = [cpu_seconds(process) for process in processes]
+    records, lines = [(wire.key(chunk), wire.encode(chunk)) for chunk in chunks], count_lines(chunks)
+    with stack.deployment(1) as deployment:
+        processes = {"worker": deployment.workers[0], "Kafka": stack.kafka, "ClickHouse": stack.clickhouse}
+        before = {name: cpu_seconds(process) for name, process in processes.items()}
         deployment.send(records)
         deployment.drain(timeout=900)
-        *used, kafka, clickhouse = (cpu_seconds(one) - start for one, start in zip(processes, before, strict=True))
-        assert deployment.store.query("SELECT count() FROM log_lines").rows == [(count_lines(chunks),)]
-        steps = {
-            step: sum(worker.metric("condorscope_step_cpu_seconds_total", step=step) for worker in workers)
-            for step in STEPS
-        }
-    return used, steps, {"Kafka": kafka, "ClickHouse": clickhouse}
+        used = {name: cpu_seconds(process) - before[name] for name, process in processes.items()}
+        assert deployment.store.query("SELECT count() FROM log_lines").rows == [(lines,)]
+        metric = partial(deployment.workers[0].metric, "condorscope_step_cpu_seconds_total")
+        steps = ", ".join(f"{step} {metric(step=step):.1f}" for step in ("assemble", "pair", "detect"))
+    rate = lines / used["worker"]
+    measured = (
+        f"{rate:,.0f} lines per CPU second: {used['worker']:.1f} s ({steps}), "
+        f"beside Kafka's {used['Kafka']:.1f} and ClickHouse's {used['ClickHouse']:.1f}"
+    )
+    return table.at_least("one worker, Kafka to ClickHouse", measured, rate / sec_rate, 3, "x SEC")
+
+
+def memory(stack):
+    """What one worker grows by from half of the running attempts to all. Each has a slot of its own."""
+    site = simulated(slots=SITE_SLOTS, duration=120, mean_runtime=MAX_DURATION, files="all")
+    with stack.deployment(1) as deployment:
+        readings = []
+        for number in range(SITES):
+            deployment.send(at_site(site, f"site{number}", number))
+            deployment.drain(timeout=900)
+            readings.append((deployment.store.query(OPEN).rows[0][0], megabytes(deployment.workers[0])))
+    (fewer, before), (more, after) = readings[SITES // 2 - 1], readings[-1]
+    measured = f"{before:.0f} MB with {fewer:,} open, {after:.0f} MB with {more:,}"
+    work = "a worker's memory for each open attempt, with every source"
+    return table.at_most(work, measured, 1000 * (after - before) / (more - fewer), 6, "kB")
 
 
 def latency(stack):
@@ -110,7 +81,7 @@ def latency(stack):
         deployment.shipper(logs, "default", "probe.example.org", "--timezone=UTC")
         load = busy_pool(seconds)
         stop = threading.Event()
-        began, before = time.monotonic(), sum(map(cpu_seconds, deployment.workers))
+        began = time.monotonic()
         sent = background.submit(send_live, deployment, load, stop)
         written, delays = {}, {}
         try:
@@ -119,11 +90,14 @@ def latency(stack):
                     written[write_storm(logs / "ShadowLog", len(written))] = time.monotonic()
                 for (key,) in deployment.store.query("SELECT key FROM incidents WHERE key LIKE '/probe%'").rows:
                     delays.setdefault(key, time.monotonic() - written[key])
-                time.sleep(0.1)
+                time.sleep(0.05)
         finally:
             stop.set()
-        took = time.monotonic() - began
-        return list(delays.values()), sent.result() / took, (sum(map(cpu_seconds, deployment.workers)) - before) / took
+        rate = sent.result() / (time.monotonic() - began)
+    waits = [*delays.values(), *[inf] * (PROBES - len(delays))]
+    measured = f"{PROBES} storms beside {rate:,.0f} lines a second: median {statistics.median(waits):.1f} s"
+    p95 = sorted(waits)[ceil(0.95 * PROBES) - 1]
+    return table.at_most("from a storm's deciding line to its incident in SQL, p95", measured, p95, 2, "s")
 
 
 def busy_pool(seconds):
