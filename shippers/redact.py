@@ -5,7 +5,6 @@ The list is applied to each line by itself, and lengths are kept, so it does not
 
 from __future__ import annotations
 
-import io
 import re
 from collections.abc import Callable, Iterable
 
@@ -14,8 +13,10 @@ from schemas.sources import AD_ATTRIBUTES, DEFAULT_SITE_ATTRIBUTE, EVENT_ATTRIBU
 from shippers.mask import mask, may_continue
 
 _NEVER = re.compile(r"(?i)Args|Arguments|Env|Environment|Capability|TransferKey|\w*ClaimId\w*|_condor_priv\w*")
+_MAX_SPELLINGS = 4096
 
 # No pattern repeats a group, which would cost 30 MB on a long line. A string lacks its end where a line was cut.
+_MAY_HOLD_ATTRIBUTES = re.compile(rb'\n((?:\d{3} \([^\n]{10,90}? job attribute |(?!\d{3} \()[^\n="<]*[="<])[^\n]*)')
 _STRING = re.compile(rb'"[^"]*"?')
 _ATTRIBUTE = re.compile(rb"[ \t]*(\w+|'[^']*') ?= ?")
 _INLINE_AD = re.compile(rb"[ \t]*\[ (?=(?:\w+|'[^']*') = )")
@@ -41,21 +42,25 @@ class Redactor:
         in_ads = {name.lower().encode() for name in names if not _NEVER.fullmatch(name)}
         self._in_ads, self._in_events = in_ads, in_ads | {name.lower().encode() for name in EVENT_ATTRIBUTES}
         self._contains = contains
+        self._spellings: set[bytes] = set()  # of listed attributes, as ads have had them
 
     def redact(self, stream: str, data: bytes) -> bytes:
         """`data` is any number of that stream's whole lines."""
         data, source = mask(data, self._contains), source_of(stream)
         if not source or source.form == "lines":
             return data
-        kept, redact_line = bytearray(), self._ad_line if source.form == "ads" else self._event_line
-        for line in io.BytesIO(data):
-            kept += redact_line(line[:-1]) + b"\n" if line.endswith(b"\n") else redact_line(line)
-        return bytes(kept)
+        if source.form == "events":
+            return _MAY_HOLD_ATTRIBUTES.sub(lambda line: b"\n" + self._event_line(line[1]), b"\n" + data)[1:]
+        spellings, ad_line = self._spellings, self._ad_line
+        lines = data.split(b"\n")
+        return b"\n".join([line if line[: line.find(b" = ") + 3] in spellings else ad_line(line) for line in lines])
 
     def _ad_line(self, line: bytes) -> bytes:
         """A value may hold a line break. Whose rest a line is cannot be told, so only its closing quote stays."""
         found = _ATTRIBUTE.match(line)
         if found and found[1].lower() in self._in_ads:
+            if len(self._spellings) < _MAX_SPELLINGS:
+                self._spellings.add(found[1] + b" = ")
             return line
         if found and not (line.endswith(b'"') and line.count(b'"') == 1):
             return b" " * len(line)

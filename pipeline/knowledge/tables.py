@@ -29,6 +29,7 @@ _RULE_TYPES: dict[str, type[Rule]] = {
     "hold_code": HoldCode,
 }
 _LITERAL_START = re.compile(r"(\.\*\??|\(\?P<name>\\S\*\))?((?:(?:[^\\.^$*+?{}\[\]|()]|\\[^A-Za-z0-9])(?![*+?{]))*)")
+_CHOICE = re.compile(r"(?:\[([A-Za-z]+)\]|\((?:\?:|\?P<\w+>)((?:[^\\()\[|]|\\[^|]|\|)*)\))(?![*?{])")
 _NUMBER_GROUPS = ("pid", "status", "signal", "errno", "code", "subcode")
 MIN_LEAD = 2
 
@@ -69,6 +70,17 @@ def lead_of(pattern: str) -> tuple[str, str]:
     assert found
     before = "" if not found[1] else "." if found[1].startswith(".") else r"\S"
     return before, re.sub(r"\\(.)", r"\1", found[2])
+
+
+def beginnings_of(pattern: str) -> list[str]:
+    """The lead, with each text that a choice such as `[Cc]` or `(?:TERM|QUIT)` right after it allows."""
+    found = _LITERAL_START.match(pattern)
+    assert found
+    lead, rest = lead_of(pattern)[1], pattern[found.end() :]
+    if not (choice := _CHOICE.match(rest)):
+        return [lead]
+    ways = list(choice[1]) if choice[1] else choice[2].split("|")
+    return [lead + (text if not before else "") for before, text in map(lead_of, ways)]
 
 
 def load_knowledge(rules_path: str | None = None) -> Knowledge:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from pipeline.knowledge.model import Message
-from pipeline.knowledge.tables import Knowledge, lead_of
+from pipeline.knowledge.tables import Knowledge, beginnings_of, lead_of
 from pipeline.parse.header import SHADOW_PREFIX, STAMP, STARTD_PREFIX, TAGS
 from schemas.sources import SourceName
 
@@ -29,10 +29,11 @@ class Candidate(NamedTuple):
 
 class Scanner:
     def __init__(self, knowledge: Knowledge, daemon: SourceName) -> None:
-        self._rules = [(*lead_of(rule.pattern), rule) for rule in knowledge.rules_of(Message) if daemon in rule.daemons]
-        leads = _trie(lead for before, lead, _ in self._rules if not before)
+        rules = [rule for rule in knowledge.rules_of(Message) if daemon in rule.daemons]
+        self._rules = [(lead_of(rule.pattern)[0], tuple(beginnings_of(rule.pattern)), rule) for rule in rules]
+        leads = _trie(lead for before, own, _ in self._rules if not before for lead in own)
         for skipped in sorted({before for before, _, _ in self._rules if before}):
-            inner = _trie(lead for before, lead, _ in self._rules if before == skipped)
+            inner = _trie(lead for before, own, _ in self._rules if before == skipped for lead in own)
             leads += rf"|(?={skipped}{{0,{MAX_MESSAGE}}}?(?:{inner}))"
         header = rf"(?>({STAMP}){TAGS}{_PREFIXES.get(daemon, '()()')}|)"
         self._find = re.compile(rf"\n{header}(?=({leads})|(?(1)(?!)))([^\r\n]{{0,{MAX_MESSAGE}}})", re.ASCII).findall
@@ -50,16 +51,25 @@ class Scanner:
 class _Candidates(dict[str, list[Candidate]]):
     """The rules to try for each lead. Patterns are compiled on first use, which keeps start-up short."""
 
-    def __init__(self, rules: list[tuple[str, str, Message]], knowledge: Knowledge) -> None:
+    def __init__(self, rules: list[tuple[str, tuple[str, ...], Message]], knowledge: Knowledge) -> None:
         self._rules, self._matcher = rules, knowledge.matcher
 
     def __missing__(self, found: str) -> list[Candidate]:
         self[found] = [
             Candidate(self._matcher(rule), rule)
-            for before, lead, rule in self._rules
-            if before or found.startswith(lead)
+            for before, leads, rule in self._rules
+            if found.startswith(leads) or (before and _may_follow(before, leads, found))
         ]
         return self[found]
+
+
+def _may_follow(before: str, leads: tuple[str, ...], found: str) -> bool:
+    """Whether a message that begins with `found` can have one of the leads after the text that a rule skips."""
+    name, space, rest = found.partition(" ")
+    if before == "." or not space:
+        return True
+    tails = (f"{name[at:]} {rest}" for at in range(len(name) + 1))
+    return any(tail.startswith(lead) or lead.startswith(tail) for tail in tails for lead in leads)
 
 
 def _trie(words: Iterable[str]) -> str:

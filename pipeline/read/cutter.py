@@ -10,11 +10,11 @@ from schemas.raw import MAX_LINE
 from shippers.redact import Redactor, why_cut
 
 SPAN = 3600.0  # so no stream runs further than this ahead of the others
-_SMALLEST_READ = 8192
+_FIRST_READ, _SMALLEST_READ = 32 << 10, 4 << 10
 
 
 class Cutter:
-    """Between runs it holds no text."""
+    """It reads each byte once. Between runs it holds what it has read ahead, which is about one run."""
 
     def __init__(self, file: LogFile, calendar: Calendar, redactor: Redactor, live: bool) -> None:
         """A `live` file keeps its title and its colours, and an unfinished last line is left for later."""
@@ -25,7 +25,7 @@ class Cutter:
         if live:
             file.title_bytes = 0
         self._reader = file.open()
-        self._size = MAX_LINE
+        self._size, self._ahead = _FIRST_READ, b""
         self._file = file
         self._calendar, self._redactor = calendar, redactor
         self._day_first = file.day_first
@@ -70,12 +70,16 @@ class Cutter:
             if end < len(text):
                 text = self._put_back(text, end)
         self.time = following_time
-        self._size = min(max(2 * len(text), _SMALLEST_READ), MAX_LINE)
+        # A run that ended with the text, and not with its span, could have been longer.
+        growth = 2 if following_time > last else 8
+        self._size = min(max(growth * len(text), _SMALLEST_READ), MAX_LINE)
         return text, last
 
     def _whole_lines(self) -> bytes:
         """At most MAX_LINE bytes, so that an overlong line shows without a search for it."""
-        text = self._file.read(self._reader, self._size)
+        text, self._ahead = self._ahead, b""
+        if len(text) <= self._size * 3 // 4:
+            text += self._file.read(self._reader, self._size - len(text))
         while (end := text.rfind(b"\n") + 1) == 0:
             if len(text) == MAX_LINE:
                 self._cut_at = text[-1:]
@@ -91,8 +95,7 @@ class Cutter:
         return self._put_back(text, end)
 
     def _put_back(self, text: bytes, end: int) -> bytes:
-        self._reader.seek(end - len(text), os.SEEK_CUR)
-        self.finished = False
+        self._ahead, self.finished = text[end:] + self._ahead, False
         return text[:end]
 
     def skip_line(self) -> tuple[int, int]:

@@ -2,7 +2,8 @@
 
 import heapq
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import partial
 
 from stringzilla import contains
@@ -38,6 +39,7 @@ class LogSet:
         self._live = live
         self.problems: list[str] = []
         self.bytes_read = 0
+        self.time = 0.0  # up to which `chunks()` has given every stream
         self._pool = settings.pool
         self._calendar = Calendar(settings.logs)
         self._redactor = Redactor(settings.logs.attributes, settings.logs.site_attribute, contains)
@@ -50,18 +52,22 @@ class LogSet:
         self.problems += self._calendar.date_files(files)
         self._streams = arrange(files, self._calendar.zone)
         self.files = sum(map(len, self._streams.values()))
-        self.total_bytes = sum(file.source.size for files in self._streams.values() for file in files)
+        self.host_bytes: Counter[str] = Counter()
+        for (name, _), own in self._streams.items():
+            self.host_bytes[name] += sum(file.source.size for file in own)
+        self.total_bytes = self.host_bytes.total()
 
-    def chunks(self) -> Iterator[Chunk | Gap]:
+    def chunks(self, hosts: Container[str] | None = None) -> Iterator[Chunk | Gap]:
         """Redacted, with LF line ends. A stream's chunks come in order, and its rotated files oldest first."""
         self.bytes_read = 0
         queue = [
             (files[0].begins, number, self._read_stream(stream, files))
-            for number, ((_, stream), files) in enumerate(sorted(self._streams.items()))
+            for number, ((host, stream), files) in enumerate(sorted(self._streams.items()))
+            if hosts is None or host in hosts
         ]
         heapq.heapify(queue)
         while queue:
-            _, number, stream = queue[0]
+            self.time, number, stream = queue[0]
             chunk, next_time = next(stream, (None, None))
             if next_time is None:
                 heapq.heappop(queue)

@@ -1,7 +1,7 @@
 import pytest
 
 from pipeline.errors import UserError
-from pipeline.knowledge.tables import load_knowledge, problem_with
+from pipeline.knowledge.tables import beginnings_of, load_knowledge, problem_with
 from pipeline.settings.core import LogSettings
 from pipeline.settings.root import Settings
 from tests.core.delivery import Core
@@ -89,3 +89,19 @@ def test_an_override_of_a_plugin_rules_pattern_sees_the_whole_reason(tmp_path):
 def test_a_sites_own_reason_outranks_the_code(tmp_path):
     rules = OWN_CAUSE + "[[reason]]\nid = 'seats'\ncause = 'licence_server'\npattern = 'no seat'"
     assert diagnose(tmp_path, rules, "Got vacate code=21 subcode=102 reason=no seat").cause == "licence_server"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "beginnings"),
+    [
+        (r"Got SIG(?:TERM|QUIT)\. ", ["Got SIGTERM", "Got SIGQUIT"]),
+        (r"Core: [Cc]ommand", ["Core: C", "Core: c"]),
+        (r"Cannot (?P<reason>pull .*|\d+ go|)", ["Cannot pull ", "Cannot ", "Cannot "]),
+        (r"Cannot (?:pull|push)?x", ["Cannot "]),
+        (r"Cannot (?:a\|b|c)", ["Cannot "]),
+        (r"Cannot (?:.*pull|pushes?)", ["Cannot ", "Cannot pushe"]),
+        (r"Cannot [a-z]", ["Cannot "]),
+    ],
+)
+def test_every_line_that_a_pattern_matches_has_one_of_its_beginnings(pattern, beginnings):
+    assert beginnings_of(pattern) == beginnings
