@@ -14,7 +14,9 @@ Daemon = Literal["shadow", "schedd", "starter", "startd", "master"]
 Outcome = Literal["completed", "failed", "evicted", "removed", "unknown"]
 Phase = Literal["activation", "setup", "input", "execution", "output"]
 Side = Literal["submit", "execute", "network", "storage", "user"]
-Kind = Literal["file", "directory", "file_server", "execute_host", "submit_host", "cluster", "job"]
+Kind = Literal[
+    "file", "directory", "file_server", "execute_host", "submit_host", "cluster", "job", "site", "workflow", "owner"
+]
 Confidence = Literal["certain", "likely", "ambiguous", "unpaired"]
 # `upgraded` is a start with another version, `stopping` an order to stop, and `died` an end by a signal or an error.
 ChangeKind = Literal["started", "upgraded", "reconfigured", "draining", "stopping", "stopped", "died"]
@@ -162,6 +164,7 @@ class Incident(Record, kw_only=True):
     last_ended: float | None = None  # when its last attempt ended: long after `last_failure` if a lease had to run out
     reopened: int = 0
     attempts: int = 0
+    disconnected: int = 0  # of those, the ones that have not failed yet, but wait for a reconnect
     jobs: int = 0
     hosts: int = 0
     slot_hours_lost: float = 0.0
@@ -171,6 +174,7 @@ class Incident(Record, kw_only=True):
     execute_hosts: tuple[str, ...] = ()
     submit_hosts: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
+    path_hosts: tuple[str, ...] = ()  # the hosts that have the culprit, if it is a local path
     evidence: tuple[str, ...] = ()  # sentences with figures
     ruled_out: tuple[str, ...] = ()
     next_step: str | None = None
@@ -187,7 +191,8 @@ class Incident(Record, kw_only=True):
 
     @property
     def culprit_name(self) -> str:
-        return f"{self.key} and others" if self.is_of_several_hosts else self.key
+        name = f"{self.key} on {self.path_hosts[0]}" if self.path_hosts else self.key
+        return f"{name} and others" if self.is_of_several_hosts or len(self.path_hosts) > 1 else name
 
 
 class Membership(Record, kw_only=True):

@@ -22,6 +22,7 @@ class Host(Struct):
     gaps: tuple[float, ...] = ()
     silent: Finding | None = None
     lagging: Finding | None = None
+    offset: float = 0.0  # its clock minus the submit hosts', to the nearest 5 seconds
 
 
 class Hosts:
@@ -36,9 +37,16 @@ class Hosts:
         """By the broker's or the watcher's clock, which no host can set."""
         return self._times.get("now", 0.0)
 
+    def read_until(self, name: str | None) -> float:
+        return (self.table[name].read_until or 0.0) if name in self.table else 0.0
+
+    def offset(self, name: str) -> float:
+        return self.table[name].offset if name in self.table else 0.0
+
     def update(self, status: HostStatus) -> list[Finding]:
         host = self.table.get(status.host) or Host()
         self.table.put(status.host, host)
+        host.offset = 5.0 * round((status.clock_offset or 0.0) / 5)
         findings = []
         behind = status.lag_bytes >= self._settings.lag_bytes
         if status.last_event != host.last_event:

@@ -1,21 +1,27 @@
-"""Detection for one pool."""
+"""Detection for one pool: takes in records, has the due work done, and keeps memory bounded."""
 
+from collections import defaultdict
 from collections.abc import Mapping
+from math import inf
 from zlib import crc32
 
 import msgspec
 
-from pipeline.detect.docket import CREDIT_PER_SECOND, Docket
-from pipeline.detect.failure import Failure, failure_of
-from pipeline.detect.forget import drop_past_incidents, seal, stalest_periods
+from pipeline.detect.follow.follower import Follower
+from pipeline.detect.follow.incidents import Incidents
 from pipeline.detect.hosts import Hosts
-from pipeline.detect.judge import Changes
-from pipeline.detect.ledger import Ledger, slice_of
-from pipeline.detect.register import Register
-from pipeline.detect.rules import PERIOD, TICKS_PER_PERIOD, Rules
-from pipeline.detect.successes import success_of
+from pipeline.detect.observe.failures import BAD_EXIT, Failure, Failures, cause_of, failure_of
+from pipeline.detect.observe.restarts import Restarts
+from pipeline.detect.observe.successes import Successes, success_of
+from pipeline.detect.rules import PERIOD, Rules, period_of
+from pipeline.detect.throttle import Throttle
+from pipeline.detect.upgrade import upgrade
+from pipeline.knowledge.model import Cause
 from pipeline.state import State
-from schemas.records import Attempt, Finding, HostStatus, Incident, Membership, derive_id
+from schemas.records import Attempt, DaemonChange, Finding, HostStatus, Incident, Membership, derive_id
+
+KEEP = 0.9  # of `max_attempts`, so that forgetting is seldom needed
+MAX_PAST_INCIDENTS = 1000
 
 Output = list[Incident | Membership | Finding]
 
@@ -23,102 +29,158 @@ _encode = msgspec.msgpack.Encoder().encode
 
 
 class PoolDetector:
-    def __init__(self, pool: str, state: State, rules: Rules, families: Mapping[str, str]) -> None:
+    def __init__(self, pool: str, state: State, rules: Rules, causes: Mapping[str, Cause]) -> None:
         prefix = f"detect.{derive_id(pool)}"
-        self._rules, self._families = rules, families
-        self._ledger = Ledger(state, prefix)
-        self._hosts = Hosts(state, prefix, pool, rules.settings)
-        self._docket = Docket(state, prefix, self._ledger, rules)
-        self._register = Register(state, prefix, pool, self._ledger, self._hosts, rules)
+        self._rules, self._causes = rules, causes
+        self._hosts = hosts = Hosts(state, prefix, pool, rules.settings)
+        self._failures, self._successes = failures, successes = Failures(state, prefix), Successes(state, prefix)
+        self._restarts = restarts = Restarts(state, prefix, hosts)
+        self._incidents = incidents = Incidents(state, prefix, pool, failures, successes, hosts, rules.settings)
+        self._follower = Follower(state, prefix, pool, failures, successes, restarts, incidents, rules, causes)
+        self._throttle = Throttle(state, prefix)
         self._counters = state.table(f"{prefix}.counters", int)
-        self._touched = state.table(f"{prefix}.periods", int)  # the sequence number of each period's last change
-        self._sequence = self._counters.get("records", 0)
+        self._touched = state.table(f"{prefix}.periods", int)  # the number of each period's last record
+        self._counted = state.table(f"{prefix}.counted", int)  # failures that an upgrade folded into their incidents
+        self._records = self._counters.get("records", 0)
+        incidents.horizon = self._counters.get("horizon", 0)
         self._findings: list[Finding] = []
-        self._ticks: set[int] = set()
-        self.horizon = 0.0
-        self._earn()
+        self._changed_from = self._started_from = inf  # of the successes since the last `settle`
+        for attempt in upgrade(state, prefix, self._follower, incidents, successes, self._counted):
+            self.add(attempt)
 
-    def add(self, record: Attempt | HostStatus | Finding) -> None:
-        self._sequence += 1
+    @property
+    def horizon(self) -> float:
+        return self._incidents.horizon
+
+    def add(self, record: Attempt | HostStatus | DaemonChange | Finding) -> None:
+        self._records += 1
         if isinstance(record, Attempt):
-            self._add_attempt(record)
+            self._add_success(record)
+            if record.id not in self._counted:
+                self._add_failure(record)
+            if len(self._failures.table) + len(self._successes.table) > self._rules.settings.max_attempts:
+                self._forget()
         elif isinstance(record, HostStatus):
-            host = self._hosts.table.get(record.host)
-            before = (host and host.read_until) or 0.0
-            self._findings += self._hosts.update(record)
-            self._register.host_changed(record.host, (self._hosts.table[record.host].read_until or 0.0) < before)
+            self._add_status(record)
+        elif isinstance(record, DaemonChange):
+            self._restarts.add(record)
+            self._changed_from = min(self._changed_from, record.time - self._hosts.offset(record.host))
         elif record.kind == "gap":
             self._hosts.note_gap(record)
-            self._register.host_changed(record.host, went_back=True)
+            self._incidents.host_changed(record.host, went_back=True)
 
     def settle(self, everything: bool = False) -> Output:
         """Does the work that is due, or all of it, and returns what has changed."""
-        self._counters.put("records", self._sequence)
-        self._judge(everything)
+        self._work(everything)
         silent, gone = self._hosts.sweep()
         for host in gone:
-            self._register.host_left(host)
+            self._incidents.host_left(host)
+            self._restarts.table.drop(host)
         findings, self._findings = self._findings + silent, []
-        return [*self._register.take_output(), *findings]
+        return [*self._incidents.take_output(), *findings]
 
-    def _add_attempt(self, attempt: Attempt) -> None:
-        ledger = self._ledger
-        for tick in ledger.successes.set(attempt.id, success_of(attempt)):
-            self._ticks.add(tick)
-            self._touched.put(str(tick // TICKS_PER_PERIOD), self._sequence)
-        old = ledger.failures.get(attempt.id)
-        if self._counts(attempt):
+    def _add_success(self, attempt: Attempt) -> None:
+        success = success_of(attempt)
+        if (changed := self._successes.set(attempt.id, success)) < inf:
+            self._changed_from = min(self._changed_from, changed)
+            self._started_from = min(self._started_from, changed, attempt.started)
+            if success and success.ended < inf:
+                self._touched.put(str(period_of(success.ended)), self._records)
+
+    def _add_failure(self, attempt: Attempt) -> None:
+        old, cause, new = self._failures.table.get(attempt.id), cause_of(attempt), None
+        if cause and self._rules.of(cause).enabled:
             whole = _encode(attempt)
             if old and old.digest == crc32(whole):
                 return
-            cause = attempt.cause or "unknown"
-            new = failure_of(attempt, self._families.get(cause, cause), crc32(whole))
-            if old:
-                self._remove(old)
-                new.incident = old.incident
-                new.verdict = old.verdict if slice_of(old) == slice_of(new) else None
-            ledger.add_failure(new, self._sequence, whole)
-            self._docket.failure_changed(new)
-            self._touched.put(str(slice_of(new)[1]), self._sequence)
-        elif old:
-            self._remove(old)
-            self._register.release(old)
-        if len(ledger.failures) + len(ledger.successes.table) > self._rules.settings.max_attempts:
-            self._forget()
+            new = failure_of(attempt, cause, self._causes, crc32(whole))
+        if old:
+            self._failures.remove(old)
+            self._failure_changed(old)
+            if old.waiting and (attempt.outcome == "completed" or not (new or attempt.ended or attempt.superseded)):
+                self._incidents.note_reconnect(old)
+            if new:
+                new.incident, new.last_incident = old.incident, old.last_incident
+            else:
+                self._incidents.assign(old, None)
+        if new:
+            new.weight = self._weight(new)
+            self._failures.add(new, self._records, whole)
+            self._failure_changed(new)
+            self._touched.put(str(period_of(new.time)), self._records)
 
-    def _counts(self, attempt: Attempt) -> bool:
-        if attempt.outcome != "failed" or attempt.superseded or not self._rules.of(attempt.cause or "unknown").enabled:
-            return False
-        # Several shadows fit this starter, and each counts as an attempt already, with the cause of this symptom.
-        is_echo = attempt.pair_confidence == "ambiguous" and "shadow" not in attempt.logs
-        return not is_echo or attempt.side == "execute"
+    def _add_status(self, status: HostStatus) -> None:
+        hosts, name = self._hosts, status.host
+        read_until, offset = hosts.read_until(name), hosts.offset(name)
+        self._findings += hosts.update(status)
+        self._incidents.host_changed(name, went_back=hosts.read_until(name) < read_until)
+        if hosts.offset(name) != offset and name in self._restarts.table:
+            self._changed_from = min(
+                self._changed_from, self._restarts.table[name][0].time - max(offset, hosts.offset(name))
+            )
+        for failure in self._failures.waiting.at(name).values():
+            if failure.weight != (weight := self._weight(failure)):
+                failure.weight = weight
+                self._failures.table.put(failure.id, failure)
+                self._failure_changed(failure)
 
-    def _remove(self, failure: Failure) -> None:
-        self._ledger.remove_failure(failure)
-        self._docket.failure_changed(failure)
+    def _weight(self, failure: Failure) -> float:
+        """Most disconnects heal, so an early warning takes more of them, or a longer wait."""
+        if not failure.waiting:
+            return 1.0
+        waited = self._hosts.read_until(failure.witness) - failure.time
+        return min(max(waited // self._rules.settings.disconnected_after, 0), 2) / 2
 
-    def _earn(self) -> None:
-        self._docket.earned = self._sequence + CREDIT_PER_SECOND * self._hosts.now
+    def _failure_changed(self, failure: Failure) -> None:
+        period, reach = period_of(failure.time), self._rules.reach
+        retries = len(self._failures.retries.at((failure.family, failure.job)))
+        job = failure.job if retries >= self._rules.settings.loop_attempts - 1 else None
+        self._throttle.failure_changed(failure.family, range(period - reach, period + reach + 1), job)
+        self._throttle.stale(failure.family, period + reach + 1)  # it is in their history
 
-    def _judge(self, everything: bool) -> None:
-        self._earn()
-        changes = Changes()
-        self._docket.successes_changed(self._ticks)
-        self._docket.hear(changes, everything)
-        if changes.verdicts or changes.incidents or changes.released:
-            for family, work in self._register.follow(changes).items():
-                self._docket.charge(family, work)
-        self._register.successes_changed(self._ticks)
-        self._ticks.clear()
-        self._ledger.trim_samples()
+    def _work(self, everything: bool) -> None:
+        self._counters.put("records", self._records)
+        if self._changed_from < inf:
+            for family in self._failures.by_family.keys() | self._incidents.of_family.keys():
+                # How an attempt ends tells whether it started on a good host.
+                since = min(self._changed_from, self._started_from if family == BAD_EXIT else inf)
+                self._throttle.stale(family, period_of(since - PERIOD / 10) - self._rules.reach)
+            self._changed_from = self._started_from = inf
+        now = self._records, self._hosts.now
+        for family, due in self._throttle.due(*now, everything):
+            self._throttle.done(family, self._follower.update(family, due), *now)
 
     def _forget(self) -> None:
-        self._judge(everything=True)
-        periods = stalest_periods(self._ledger, self._touched, self._rules.settings.max_attempts)
-        seal(periods, self._ledger, self._register, self._sequence)
-        self._ledger.forget(periods)
-        self._docket.forget(periods)
-        for period in periods:
+        """Lets the periods longest unchanged go. Age is no guide: backfills are old, and a wrong clock looks new."""
+        self._work(everything=True)
+        limit, successes = self._rules.settings.max_attempts, self._successes
+        ended: dict[int, list[str]] = defaultdict(list)
+        running = []
+        for id_, success in successes.table.items():
+            if success.ended < inf:
+                ended[period_of(success.ended)].append(id_)
+            else:
+                running.append((success.started, id_))
+        going = (
+            [id_ for _, id_ in sorted(running)[: max(len(running) - limit * 2 // 5, 0)]]
+            if len(running) > limit // 2
+            else []
+        )
+        failed: list[Failure] = []
+        periods = set()
+        for period in sorted(map(int, self._touched), key=lambda period: (self._touched[str(period)], period)):
+            if len(self._failures.table) + len(successes.table) - len(going) - len(failed) <= KEEP * limit:
+                break
+            periods.add(period)
             self._touched.drop(str(period))
-            self.horizon = max(self.horizon, (period + 1) * PERIOD)
-        drop_past_incidents(self._ledger, self._register)
+            going += ended[period]
+            failed += [failure for filed in self._failures.by_family.values() for failure in filed.at(period).values()]
+        self._follower.seal(periods)
+        successes.forget(going)
+        for failure in failed:
+            self._failures.remove(failure)
+        for id_ in [id_ for id_, period in self._counted.items() if period in periods]:
+            self._counted.drop(id_)
+        self._incidents.horizon = horizon = max([int(self.horizon), *((period + 1) * PERIOD for period in periods)])
+        self._counters.put("horizon", horizon)
+        self._follower.keep_latest(MAX_PAST_INCIDENTS)

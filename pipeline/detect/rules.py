@@ -5,14 +5,8 @@ from math import ceil
 
 from pipeline.settings.detect import CauseSettings, DetectSettings
 
-TICK = 60  # successes are counted by the tick
-PERIOD = 600  # failures are judged, and forgotten, by the period
-TICKS_PER_PERIOD = PERIOD // TICK
-HISTORY = 36  # periods from which a usual rate is taken
-
-
-def tick_of(time: float) -> int:
-    return int(time // TICK)
+PERIOD = 600  # failures are scored, and forgotten, by the period
+HISTORY = 6 * 3600  # seconds from which a usual rate is taken
 
 
 def period_of(time: float) -> int:
@@ -34,7 +28,8 @@ class Rules:
         self._by_cause = {cause: self._rule(own) for cause, own in settings.causes.items()}
         every = [self._default, *self._by_cause.values()]
         self.least_threshold = min(rule.threshold for rule in every)
-        self.reach = ceil(max(rule.window for rule in every) / PERIOD)  # periods of context on either side
+        self.longest_window = max(rule.window for rule in every)
+        self.reach = ceil(self.longest_window / PERIOD)  # periods of context on either side
 
     def of(self, cause: str) -> Rule:
         return self._by_cause.get(cause, self._default)

@@ -9,7 +9,7 @@ from pipeline.knowledge.tables import load_knowledge
 from pipeline.settings.load import suggestion
 from pipeline.settings.root import Settings
 from pipeline.state import State
-from schemas.records import Attempt, Finding, HostStatus
+from schemas.records import Attempt, DaemonChange, Finding, HostStatus
 
 
 class Detector:
@@ -19,18 +19,18 @@ class Detector:
         causes = load_knowledge(settings.logs.rules).causes
         for cause in sorted(settings.detect.causes.keys() - causes.keys() - {"unknown"}):
             raise UserError(f"bad setting: detect.causes.{cause} is no known cause{suggestion(cause, causes)}")
-        self._families = {id_: cause.family or id_ for id_, cause in causes.items()}
+        self._causes = causes
         self._rules = Rules(settings.detect)
         self._state = state
         self._names = state.table("detect.pools", bool)
-        self._pools = {name: PoolDetector(name, state, self._rules, self._families) for name in self._names}
+        self._pools = {name: PoolDetector(name, state, self._rules, self._causes) for name in self._names}
 
     @property
     def horizon(self) -> float:
-        """The time up to which it has forgotten attempts. It starts at 0 again after a restore."""
+        """The time up to which it has forgotten attempts, or 0. A late attempt from before may be weighed wrongly."""
         return max((pool.horizon for pool in self._pools.values()), default=0.0)
 
-    def apply(self, records: Sequence[Attempt | HostStatus | Finding]) -> Output:
+    def apply(self, records: Sequence[Attempt | HostStatus | DaemonChange | Finding]) -> Output:
         """Returns what changed. News of a very large storm may wait for later records, such as heartbeats."""
         touched = {}
         for record in records:
@@ -44,5 +44,5 @@ class Detector:
 
     def _open(self, name: str) -> PoolDetector:
         self._names.put(name, True)
-        self._pools[name] = PoolDetector(name, self._state, self._rules, self._families)
+        self._pools[name] = PoolDetector(name, self._state, self._rules, self._causes)
         return self._pools[name]

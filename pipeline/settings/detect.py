@@ -26,6 +26,14 @@ class DetectSettings(Section):
     causes: Annotated[dict[str, CauseSettings], Meta(description="Other thresholds, by cause id.")] = field(
         default_factory=dict
     )
+    disconnected_after: Annotated[
+        float,
+        Meta(
+            gt=0,
+            description="Seconds without a reconnect after which an attempt counts as half a failure; "
+            "after twice as long, as a whole one.",
+        ),
+    ] = 180
     loop_attempts: Annotated[
         Threshold, Meta(description="Failed attempts of one job, none of which ran, that make a retry loop.")
     ] = 8

@@ -11,6 +11,7 @@ from pipeline.text import iso_time
 ROUND = 6 * 3600  # each kind of work is done once in so many seconds, or in a shorter run
 MOST_HOSTS = 40
 RESTART_DELAY = 11
+UPGRADE = 600  # seconds in which all hosts get theirs
 
 
 def _daemon_of(host: Host, section: Section) -> tuple[str, Log]:
@@ -42,7 +43,14 @@ class Maintenance:
         for number in range(rounds):
             for work in (self._drain, self._restart_startds, self._upgrade, self._restart_schedd):
                 section = random.choice([one for one in self.pool.sections if not one.is_grid] or self.pool.sections)
-                work(section, scenario.start + length * (number + random.uniform(0.15, 0.8)))
+                times = [scenario.start + length * (number + random.uniform(0.15, 0.8)) for _ in range(10)]
+                if now := next((time for time in times if not self._during_outage(section, time)), None):
+                    work(section, now)
+
+    def _during_outage(self, section: Section, now: float) -> bool:
+        """An attempt that is waiting for its lease to end could not take notice of a restart."""
+        faults = (fault for host in (*section.submit_hosts, *section.execute_hosts) for fault in self.faults.on(host))
+        return any(fault.storm and fault.outage and fault.start - UPGRADE < now < fault.end + 60 for fault in faults)
 
     def _pick(self, name: str, hosts: list[Host], now: float, count: int) -> list[Host]:
         free = [host for host in hosts if not host.site and not self.faults.on(host)]
@@ -70,9 +78,9 @@ class Maintenance:
 
     def _upgrade(self, section: Section, now: float) -> None:
         """One host after another."""
-        for host in self._some("upgrade", section, now):
-            self._restart(host, section, now, ends.SHUTDOWN, host.release.patched_version)
-            now += self.random.uniform(5, 40)
+        for number, host in enumerate(self._some("upgrade", section, now)):
+            turn = now + number * UPGRADE / MOST_HOSTS
+            self._restart(host, section, turn, ends.SHUTDOWN, host.release.patched_version)
 
     def _restart_schedd(self, section: Section, now: float) -> None:
         """On Windows a shadow's end is worded in a way that we have no sample of."""

@@ -3,6 +3,7 @@
 from schemas.migrations import v1, v1_columns, v2_hours, v2_jobs
 from schemas.migrations.ddl import (
     FLAG,
+    INTEGER,
     MAYBE_INTEGER,
     MAYBE_NUMBER,
     MAYBE_TEXT,
@@ -70,6 +71,8 @@ _DAEMON_CHANGES = [
 
 _NEW_IN_INCIDENTS = [
     Column("fault_may_remain", FLAG, "Whether it is resolved only because failures stopped, with no success since"),
+    Column("disconnected", INTEGER, "Of its attempts, those that have not failed yet, but wait for a reconnect"),
+    Column("path_hosts", TEXTS, "The hosts that have the culprit, if it is a local path"),
     Column("last_ended", MAYBE_TIME, "When its last attempt ended"),
     *v2_jobs.NEW_IN_INCIDENTS,
 ]

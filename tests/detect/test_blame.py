@@ -27,10 +27,11 @@ def test_five_failures_in_ten_minutes_are_a_storm_and_fewer_or_slower_are_not():
 def test_a_black_hole_shows_its_figures():
     (incident,) = detect(failures(34, DISK, on="sick", every=1), successes(210, every=0.1)).incidents
     assert incident.title == "34 attempts failed on execute host sick: why"
-    assert incident.evidence[0] == "34 of 34 attempts on this host failed, 0 of 210 elsewhere in this way."
-    assert incident.ruled_out == (
-        "Not the jobs: at least 210 attempts of their clusters succeeded elsewhere meanwhile.",
+    assert incident.evidence[:2] == (
+        "34 attempts on this host failed, while none started well.",
+        "Elsewhere in that time, none failed in this way and 210 started well.",
     )
+    assert incident.ruled_out == ("Not the jobs: 210 attempts of their clusters started well elsewhere.",)
     assert (incident.attempts, incident.jobs, incident.hosts) == (34, 34, 1)
     assert incident.opened == incident.first_failure + 4
 
@@ -66,12 +67,10 @@ def test_spellings_of_a_windows_path_count_together():
     assert run.culprits == [("file", r"\\files1\Apps\A.dll")]
 
 
-def test_a_local_path_belongs_to_its_host_but_a_failing_mount_is_shared():
-    def on_two_hosts(how):
-        return detect(*(failures(3, how, file=f"/nfs/lab/{host}/{{}}", submit=host) for host in ("s1", "s2")))
-
-    assert on_two_hosts(MISSING).culprits == []
-    assert on_two_hosts(STORAGE).culprits == [("directory", "/nfs/lab")]
+@pytest.mark.parametrize("how", [MISSING, STORAGE])
+def test_a_directory_that_fails_on_two_submit_hosts_is_one_incident_that_names_both(how):
+    run = detect(*(failures(3, how, file=f"/nfs/lab/{host}/{{}}", submit=host) for host in ("s1", "s2")))
+    assert [each.title for each in run.incidents] == ["6 attempts failed reading from /nfs/lab on s1, s2: why"]
 
 
 def test_storms_at_one_time_stay_apart():
@@ -206,8 +205,9 @@ def test_one_users_mistake_in_many_small_clusters_is_no_hosts_fault():
         "ran": True,
     }
     mistakes = [failure(n, how, cluster=n, on=f"e{n % 6}", owner="ann", file=f"out{n}") for n in range(60)]
-    assert detect(mistakes).culprits == []
-    assert detect(mistakes[::6]).culprits == [("execute_host", "e0")]
+    assert detect(mistakes).culprits == [("owner", "ann")]
+    elsewhere = [each for n in range(10) for each in successes(2, at=5 * n, cluster=100 + n, owner="ann", on="fine")]
+    assert detect(mistakes[::6], elsewhere).culprits == [("execute_host", "e0")]
 
 
 def test_a_few_mistakes_under_one_share_are_no_storm():

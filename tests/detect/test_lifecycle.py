@@ -10,7 +10,7 @@ def test_an_incident_opens_with_the_fifth_failure_and_keeps_its_id():
     run, storm = Run(), failures(200, MISSING, file=FILE, every=10)
     assert run.one_by_one(storm[:4]).incidents == []
     (opened,) = run.feed([storm[4]]).incidents
-    (grown,) = run.one_by_one(storm[5:]).incidents
+    (grown,) = run.one_by_one(storm[5:]).finish().incidents
     assert (grown.id, grown.attempts, grown.severity, opened.severity) == (opened.id, 200, "major", "minor")
     assert set(run.members.values()) == {opened.id} == set(run.by_id)
 
@@ -18,7 +18,7 @@ def test_an_incident_opens_with_the_fifth_failure_and_keeps_its_id():
 def test_a_spreading_storm_keeps_its_id_and_widens():
     run, seen = Run(), []
     for n, file in enumerate([r"\\fs\apps\x\a.dll", r"\\fs\apps\x\{}.dll", r"\\fs\share{}\b.dat"]):
-        (incident,) = run.one_by_one(failures(60, STORAGE, file=file, at=n * 1800, every=30)).incidents
+        (incident,) = run.one_by_one(failures(60, STORAGE, file=file, at=n * 1800, every=30)).finish().incidents
         seen.append(incident.key)
     assert seen == [r"\\fs\apps\x\a.dll", r"\\fs\apps\x", r"\\fs"]
     assert (len(run.by_id), incident.attempts) == (1, 180)
@@ -30,9 +30,9 @@ def test_resolution_tells_recovery_from_giving_up():
     (incident,) = run.feed([status("submit1", 925)]).incidents
     assert (incident.state, incident.resolved) == ("resolved", START + 925)
     assert "jobs have stopped trying" in incident.resolution
-    assert (
-        "succeeded since, first at 2026-03-02 08:20:00 UTC" in run.feed(successes(1, at=1200)).incidents[0].resolution
-    )
+    (incident,) = run.feed(successes(1, at=1200)).finish().incidents
+    assert incident.resolution.endswith("has since started a job well, first at 2026-03-02 08:20:00 UTC.")
+    assert not incident.fault_may_remain
 
 
 def test_a_relapse_reopens_and_a_later_storm_is_a_new_incident():
@@ -144,7 +144,7 @@ def test_a_job_that_retries_for_hours_is_a_loop():
     retries = failures(52, BROKEN, job="4.0", every=900)
     run = Run().feed(successes(500, every=90, cluster=2)).one_by_one(retries[:7])
     assert run.incidents == []
-    (incident,) = run.one_by_one(retries[7:]).incidents
+    (incident,) = run.one_by_one(retries[7:]).finish().incidents
     assert (incident.pattern, incident.key, incident.attempts) == ("retry_loop", "submit1#4.0", 52)
     assert (incident.opened, incident.reopened) == (retries[7].failed_at, 0)
     assert incident.evidence[0] == "The job failed 52 times in 12 h 45 min without ever running."

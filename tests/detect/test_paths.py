@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.detect.paths import locate
+from pipeline.detect.observe.paths import locate
 
 
 @pytest.mark.parametrize(

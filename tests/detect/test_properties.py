@@ -5,7 +5,7 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from pipeline.detect import docket
+from pipeline.detect import throttle
 from schemas.records import Incident
 from tests.detect.support import (
     BROKEN,
@@ -82,11 +82,11 @@ def deliver(random, versions):
 
 
 @pytest.fixture(autouse=True)
-def short_of_credit(monkeypatch, seed):
+def throttled(monkeypatch, seed):
     """Odd seeds postpone most of the work, as a huge storm would."""
     if seed % 2:
-        monkeypatch.setattr(docket, "MAX_CREDIT", 10)
-        monkeypatch.setattr(docket, "CREDIT_PER_FAILURE", 0)
+        monkeypatch.setattr(throttle, "FREE", 10)
+        monkeypatch.setattr(throttle, "PER_FAILURE", 0)
 
 
 @pytest.mark.parametrize("seed", range(25))

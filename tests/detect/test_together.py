@@ -6,6 +6,7 @@ from tests.detect.support import DISK, FROZEN, LOST, START, Run, attempt, failur
 
 AT = 3610  # when the hosts are lost
 CUT = LOST | {"suspects": ("execute_host", "submit_host", "job", "cluster")}
+TWO = ("submit1", "submit2")
 REFUSED = CUT | {"cause": "auth_failed", "side": "execute", "ran": False}
 
 
@@ -40,11 +41,22 @@ def rest_of_the_pool():
 
 
 def pool(**settings):
-    return Run(**settings).feed(rest_of_the_pool())
+    """Both submit hosts have jobs that run on elsewhere."""
+    others = [
+        attempt(-9000, ran=True, ended=None, on=host, submit=submit, cluster=0)
+        for host in names(12, "rest")
+        for submit in TWO
+    ]
+    return Run(**settings).feed(rest_of_the_pool(), others)
 
 
 def detect(*parts):
     return pool().feed(*parts).finish()
+
+
+def alone(*parts):
+    """The submit hosts have no other jobs."""
+    return Run().feed(rest_of_the_pool(), *parts).finish()
 
 
 def gist(run):
@@ -53,16 +65,13 @@ def gist(run):
 
 @pytest.mark.parametrize("clusters", [1, 5])
 @pytest.mark.parametrize(("hosts", "slots"), [(3, 8), (40, 8), (40, 1), (2, 3)])
-def test_a_submit_host_or_cluster_that_only_ran_on_lost_hosts_is_not_blamed(hosts, slots, clusters):
-    run = detect(lost(names(hosts), slots, clusters=clusters), successes(200, at=AT, submit="submit2"))
-    assert gist(run) == [("execute_host", hosts, hosts * slots)]
+def test_where_a_submit_host_ran_only_on_the_lost_hosts_both_are_named(hosts, slots, clusters):
+    run = alone(lost(names(hosts), slots, clusters=clusters), successes(200, at=AT, submit="submit2"))
+    assert gist(run) == [("submit_host", hosts, hosts * slots)]
     (incident,) = run.incidents
-    assert incident.key in names(hosts)
-    assert any(line.startswith("Submit host submit1 is not ruled out") for line in incident.evidence)
-    assert any(line.startswith("Cluster submit1#0 is not ruled out") for line in incident.evidence) == (clusters == 1)
-    assert "submit1" in incident.next_step
-    assert f"between submit host submit1 and {hosts} execute hosts" in incident.title
-    assert not any("submit" in line for line in incident.ruled_out)
+    assert f"on submit host submit1 (or {hosts} execute hosts may be at fault)" in incident.title
+    assert any(line.startswith(f"Not ruled out: {hosts} execute hosts") for line in incident.evidence)
+    assert not any("execute hosts" in line for line in incident.ruled_out)
 
 
 def test_two_lost_hosts_are_two_incidents_and_not_their_idle_submit_host():
@@ -93,7 +102,7 @@ def test_a_rack_is_one_incident_that_names_its_hosts():
     (incident,) = run.incidents
     assert incident.title == "320 attempts failed on 40 execute hosts together (r00 and 39 more): why"
     assert (incident.kind, incident.key, incident.execute_hosts) == ("execute_host", "r00", tuple(names(40)))
-    assert incident.evidence[0].startswith("320 of 320 attempts on these hosts failed, 0 of ")
+    assert incident.evidence[0] == "320 attempts on these hosts failed, while none ran on."
     assert "Not one submit host: 2 are affected." in incident.ruled_out
     assert "rack, switch" in incident.next_step
     assert len(run.members) == 320
@@ -102,28 +111,29 @@ def test_a_rack_is_one_incident_that_names_its_hosts():
 def test_a_submit_host_whose_jobs_ran_on_elsewhere_is_ruled_out():
     (incident,) = detect(lost(names(5)), ran(names(9, "other"))).incidents
     assert incident.hosts == 5
-    assert any(line.startswith("Not submit host submit1 as a whole: at least 9 ") for line in incident.ruled_out)
+    assert "Not submit host submit1 as a whole: 21 of its attempts ran on meanwhile." in incident.ruled_out
     assert "submit1" not in incident.next_step
 
 
 @pytest.mark.parametrize("slots", [1, 8])
-def test_a_submit_host_is_blamed_once_other_jobs_outlive_its_own_on_the_same_hosts(slots):
-    run = pool().feed(lost(names(40), slots))
+def test_a_submit_host_alone_is_blamed_once_other_jobs_outlive_its_own_on_the_same_hosts(slots):
+    run = alone(lost(names(40), slots))
     (doubtful,) = run.incidents
-    (incident,) = run.feed(ran(names(4), submit="submit2", end=AT + 400)).incidents
-    assert (incident.id, incident.kind, incident.key) == (doubtful.id, "submit_host", "submit1")
+    (incident,) = run.feed(ran(names(4), submit="submit2", end=AT + 400)).finish().incidents
+    assert (incident.id, incident.title) == (doubtful.id, f"{40 * slots} attempts failed on submit host submit1: why")
     assert incident.next_step.startswith("Start with submit1 and its network")
-    assert any(line.startswith("Not the execute hosts: at least 4 attempts of other") for line in incident.ruled_out)
+    assert "Not the execute hosts: 4 attempts there ran on meanwhile." in incident.ruled_out
 
 
-def test_a_submit_host_is_blamed_on_its_own_logs_word_but_not_on_the_starters_alone():
-    assert detect(lost(names(9), how=FROZEN)).culprits == [("submit_host", "submit1")]
-    assert gist(detect(lost(names(9), how=FROZEN | {"logs": ("starter",)}))) == [("execute_host", 9, 72)]
+def test_a_submit_host_is_blamed_on_its_own_logs_word():
+    (incident,) = alone(lost(names(9), how=FROZEN)).incidents
+    assert incident.title == "72 attempts failed on submit host submit1: why"
 
 
-@pytest.mark.parametrize(("start", "end"), [(0, AT - 5), (AT - 30, AT + 200), (AT + 70, AT + 200)])
-def test_jobs_that_ended_before_the_loss_or_began_after_the_reboot_accuse_no_submit_host(start, end):
-    assert gist(detect(lost(names(9)), ran(names(9), start, end, submit="submit2"))) == [("execute_host", 9, 72)]
+@pytest.mark.parametrize(("start", "end"), [(0, AT - 10), (AT + 70, AT + 200)])
+def test_jobs_that_ended_before_the_loss_or_began_after_the_reboot_clear_no_execute_host(start, end):
+    (incident,) = alone(lost(names(9)), ran(names(9), start, end, submit="submit2")).incidents
+    assert "or 9 execute hosts" in incident.title
 
 
 def test_stray_failures_on_healthy_hosts_neither_accuse_the_submit_host_nor_join_the_rack():
@@ -167,20 +177,22 @@ def test_a_few_black_holes_stay_apart_and_many_are_one_incident():
     assert black_holes(30) == [("execute_host", 30, 3600)]
 
 
-def test_a_submit_host_refused_everywhere_is_blamed_only_if_others_are_accepted():
+def test_a_submit_host_refused_everywhere_is_the_only_culprit_once_others_are_accepted():
     refused = [failure(n * 2, REFUSED, on=f"e{n % 30}", cluster=n % 7) for n in range(900)]
-    assert gist(detect(refused)) == [("execute_host", 30, 900)]
+    assert "submit1 (or 30 execute hosts may be at fault)" in detect(refused).incidents[0].title
     accepted = [each for n in range(30) for each in successes(20, at=n, every=100, on=f"e{n}", submit="submit2")]
-    assert detect(refused, accepted).culprits == [("submit_host", "submit1")]
+    assert [each.title for each in detect(refused, accepted).incidents] == [
+        "900 attempts failed on submit host submit1: why"
+    ]
 
 
 def test_a_rack_stays_open_until_each_host_has_succeeded_or_been_heard():
     run = detect(lost(names(4)), ran(names(2), 4000, 4100), [status("submit1", 9000), status("r02", 9000)])
     assert run.incidents[0].state == "open"
-    (incident,) = run.feed(ran(["r03"], 4500, 4600)).incidents
+    (incident,) = run.feed(ran(["r03"], 4500, 4600)).finish().incidents
     assert (incident.state, incident.resolution) == (
         "resolved",
-        "No failure for 15 min, and 3 of 4 hosts checked have succeeded since. Not yet: r02.",
+        "No failure for 15 min, and 3 of 4 hosts checked have since started a job well. Not yet: r02.",
     )
 
 
@@ -193,16 +205,15 @@ def test_a_forgotten_rack_stays_one_incident():
 def test_a_burst_of_refusals_is_weighed_against_the_starts_of_its_own_minute():
     refused = [failure(20, REFUSED, on=f"e{n % 3}", cluster=n % 2) for n in range(11)]
     accepted = ran(["e0", "e1", "e1"], start=20, end=40, submit="submit2")
-    assert detect(refused, accepted).culprits == [("submit_host", "submit1")]
+    assert alone(refused, accepted).culprits == [("submit_host", "submit1")]
 
 
-def test_a_submit_host_that_alone_loses_the_whole_pool_is_blamed_until_more_of_the_pool_is_known():
+def test_a_submit_host_that_alone_loses_the_whole_pool_is_blamed_until_its_other_jobs_are_known():
     run = Run().feed(lost(names(40))).finish()
     (incident,) = run.incidents
     assert (incident.kind, incident.key) == ("submit_host", "submit1")
-    assert any("such as power or a common setting, is not ruled out" in line for line in incident.evidence)
-    assert incident.next_step.startswith("Start with submit1 and its network, then with what all execute hosts share")
-    (later,) = run.feed(rest_of_the_pool()).finish().incidents
+    assert incident.next_step == "Start with submit1 and its network. Check 40 execute hosts too."
+    (later,) = run.feed(ran(names(9, "other"))).finish().incidents
     assert (later.id, later.kind, later.hosts) == (incident.id, "execute_host", 40)
 
 
@@ -218,12 +229,7 @@ def test_a_host_that_lacks_what_jobs_find_elsewhere_is_at_fault_and_not_their_ow
     assert (incident.kind, incident.key, incident.side) == ("execute_host", "bare", "execute")
 
 
-def test_one_clusters_losses_all_over_the_pool_do_not_accuse_its_submit_host():
-    assert gist(Run().feed(lost(names(40), clusters=1)).finish()) == [("execute_host", 40, 320)]
-
-
 CRASH = CUT | {"cause": "daemon_crash", "side": "execute", "suspects": ("execute_host",)}
-TWO = ("submit1", "submit2")
 
 
 @pytest.mark.parametrize("at", [0, AT + 1500], ids=["before", "after"])
@@ -260,9 +266,8 @@ def test_a_trickle_keeps_a_group_open():
     assert [(each.state, each.hosts, each.attempts) for each in run.incidents] == [("open", 12, 840)]
 
 
-@pytest.mark.parametrize(("more", "hosts"), [(20, [10]), (400, [1, 10])])
-def test_a_host_that_long_outlasts_its_group_has_an_incident_of_its_own(more, hosts):
+def test_a_host_that_long_outlasts_its_group_is_named():
     storm = [failures(20, DISK, on=host, every=30) for host in names(10)]
-    run = detect(*storm, failures(more, DISK, on="r05", at=1200, every=25))
-    assert sorted(each.hosts for each in run.incidents) == hosts
-    assert len(run.members) == 200 + more
+    (incident,) = detect(*storm, failures(400, DISK, on="r05", at=1200, every=25)).incidents
+    assert (incident.hosts, incident.attempts) == (10, 600)
+    assert "In its last 30 min, only r05 failed." in incident.evidence

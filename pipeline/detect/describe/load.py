@@ -1,11 +1,14 @@
 """Tells overload from outage, by comparing a storm's busy minutes with its calm ones."""
 
+from collections import Counter
 from math import sqrt
 from typing import NamedTuple
 
-from pipeline.detect.verdict import Verdict
+from pipeline.detect.observe.failures import Failure
+from pipeline.detect.score.trials import Tally
 
 MIN_ATTEMPTS = 10  # in the busy minutes, and in the calm ones
+MAX_MINUTES = 240
 MIN_DEVIATIONS = 3.5
 LIGHT_LOAD = 8  # attempts a minute that overload nothing
 
@@ -30,8 +33,9 @@ class Split(NamedTuple):
         )
 
 
-def _splits(load: list[tuple[int, int, int]]) -> list[Split]:
-    minutes = sorted((failed + succeeded, failed) for _, failed, succeeded in load)
+def _splits(load: list[tuple[int, int]]) -> list[Split]:
+    """`load` has each minute's attempts and failures."""
+    minutes = sorted(load)
     busy, busy_failed = sum(attempts for attempts, _ in minutes), sum(failed for _, failed in minutes)
     by_limit, calm, calm_failed = {}, 0, 0
     for attempts, failed in minutes:
@@ -40,10 +44,12 @@ def _splits(load: list[tuple[int, int, int]]) -> list[Split]:
     return [split for split in by_limit.values() if min(split.calm, split.busy) >= MIN_ATTEMPTS]
 
 
-def load_sentence(total: Verdict) -> str | None:
-    if total.loop or total.side == "user" or not (splits := _splits(total.load)):
+def load_sentence(failures: list[Failure], successes: Tally, verb: str) -> str | None:
+    failed = Counter([int(failure.time // 60) for failure in failures])
+    minutes = range(max(min(failed), max(failed) - MAX_MINUTES), max(failed) + 1)
+    passed = Counter([int(time // 60) for time in successes.rises])
+    if not (splits := _splits([(failed[minute] + passed[minute], failed[minute]) for minute in minutes])):
         return None
-    verb = "started" if total.early else "ended"
     best = max(splits, key=Split.deviations)
     if best.deviations() >= MIN_DEVIATIONS and best.busy_failed / best.busy >= 1.5 * best.calm_failed / best.calm:
         return f"Failures rise with load, which points to overload: {best.figures(verb)}."

@@ -40,7 +40,7 @@ def _parts(path: str) -> tuple[str, ...]:
     return tuple(part for part in path.replace("\\", "/").split("/") if part not in ("", "."))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def locate(path: str) -> Place:
     if url := _URL.match(path):
         scheme, authority = url[1].lower(), url[2].lower()

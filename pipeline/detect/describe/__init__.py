@@ -1,0 +1,1 @@
+"""Puts an incident into words and figures."""

@@ -1,0 +1,1 @@
+"""Follows storms through time as incidents: their identity, their members and their end."""

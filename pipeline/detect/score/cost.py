@@ -1,0 +1,170 @@
+"""What an explanation costs. A cost is a negative log probability, so the cheapest explanation is the likeliest.
+
+A failure is either an accident, or one of a fault's. A fault pays for its culprit (`KINDS`, and `_breadth` here), for
+its length, and for how well one failure rate fits its failures and the culprit's successes meanwhile.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from math import lgamma, log, log1p
+from typing import NamedTuple
+
+from pipeline.detect.observe.culprits import KINDS, Culprit, group_of
+from pipeline.detect.observe.failures import Failure, Trial
+from pipeline.detect.observe.index import commonest
+from pipeline.detect.observe.paths import locate
+from pipeline.detect.score.trials import Trials, names_inputs
+from schemas.records import Side
+
+ACCIDENT: dict[Trial, float] = {"start": 5, "end": 5, "run": 6.5, "exit": 3.5}
+USERS_ACCIDENT = 4.6
+STANDING = 1  # replaces the cost of a culprit whose storm is under way
+GROUP = 5  # on top of one host's cost, before its hosts are named
+SICK, ALL_SICK = 3, 6  # hosts with so many failures are sick in any case, and naming them all costs at most so much
+ALIKE = 3  # for each cluster to which a host's or site's fault is confined
+TOP_SHARE = 0.2  # of a submit host's jobs, taken to use a top directory where their inputs are unseen
+MOST_CLUSTERS = 4  # of one owner or workflow, that each add 1: more are no greater coincidence
+HOMES = ("home", "users")
+
+_HOPE = 0.3  # below 1, so that a fault is expected to fail most attempts
+
+
+def accident(failure: Failure) -> float:
+    cost = ACCIDENT[failure.trial]
+    return min(cost, USERS_ACCIDENT) if failure.side == "user" else cost
+
+
+def fit(failed: int, succeeded: float) -> float:
+    """-log(B(failed + 1, succeeded + 0.3) / B(1, 0.3)): near 0 where all fail, and dear where few do."""
+    return lgamma(failed + succeeded + 1 + _HOPE) - lgamma(failed + 1) - lgamma(succeeded + _HOPE) - log(_HOPE)
+
+
+@dataclass(eq=False, slots=True)
+class Fault:
+    culprit: Culprit
+    failures: list[Failure]  # in order of time
+    trial: Trial
+    side: Side | None
+    first: float  # from when successes count
+    successes: float
+    fixed: float  # all of the cost but the fit
+    standing: bool
+
+    @property
+    def cost(self) -> float:
+        return self.fixed + fit(len(self.failures), self.successes)
+
+    @property
+    def rate(self) -> float:
+        return len(self.failures) / (len(self.failures) + self.successes)
+
+
+class Standing(NamedTuple):
+    """A culprit that was blamed a moment ago."""
+
+    last: float
+    in_group: bool
+
+
+class Costs:
+    """Prices faults among the failures of one stretch of time."""
+
+    def __init__(self, trials: Trials, failures: list[Failure], standing: Mapping[Culprit, Standing], quiet: float):
+        self.trials, self.standing = trials, standing
+        self._failures, self._quiet = failures, quiet
+        self.work = 0  # failures looked at
+
+    def fault(self, culprit: Culprit, failures: list[Failure]) -> Fault:
+        """A group is cut down to the hosts that these failures are on."""
+        self.work += len(failures)
+        if culprit.hosts:
+            culprit = group_of([failure.execute_host or "" for failure in failures])
+        trial, side = commonest([f.trial for f in failures]), commonest([f.side for f in failures])
+        first, last = tried(failures[0]), failures[-1].time
+        row = KINDS[culprit.kind]
+        known = [
+            was
+            for was in map(self.standing.get, culprit.parts)
+            if was and first - was.last <= self._quiet and (was.in_group or not culprit.hosts)
+        ]
+        if standing := 2 * len(known) >= len(culprit.parts):
+            fixed, first = float(STANDING), min(first, max(was.last for was in known))
+        else:
+            fixed = row.cost_if.get(side, row.cost) + self._breadth(culprit, failures, side)
+        if culprit.hosts:
+            fixed += self.naming(failures) * (1 - len(known) / len(culprit.hosts))
+        fixed += log1p((last - first) / 600)
+        successes: float = sum(tally.count(first, last) for tally in self.trials.against(culprit, failures, trial))
+        if culprit.kind == "directory" and _is_top(culprit, failures):
+            unseen = names_inputs(failures[0], trial)
+            hosts = {failure.origin.submit_host or "" for failure in failures}
+            everyone = sum(self.trials.tally(("submit_host", host), trial, unseen).count(first, last) for host in hosts)
+            successes = max(successes, TOP_SHARE * everyone)
+        elif row.within == "execute" and successes > 2 and trial != "run" and not culprit.hosts:
+            # It may be broken only for some kinds of job, such as those with a container or a URL.
+            extra = ALIKE * (1 + len({failure.origin.cluster for failure in failures}))
+            if fit(len(failures), successes) > extra:
+                alike = self.trials.alike(culprit, failures, trial).count(first, last)
+                if extra + fit(len(failures), alike) < fit(len(failures), successes):
+                    fixed, successes = fixed + extra, alike
+        return Fault(culprit, failures, trial, side, first, successes, fixed, standing)
+
+    def least(self, culprit: Culprit, failures: list[Failure]) -> float:
+        """No fault of the culprit among these failures costs less."""
+        if culprit.hosts or culprit in self.standing:
+            return STANDING
+        row = KINDS[culprit.kind]
+        return min([row.cost_if.get(side, row.cost) for side in {each.side for each in failures}], default=0)
+
+    def naming(self, failures: list[Failure]) -> float:
+        """The cost of saying which of the pool's hosts these are on: the log of the ways to choose so many."""
+        counts = Counter([failure.execute_host for failure in failures]).values()
+        size, pool = len(counts), self._hosts
+        each = (lgamma(pool + 1) - lgamma(size + 1) - lgamma(pool - size + 1)) / size
+        sick = sum(count >= SICK for count in counts)
+        return min(each * sick, ALL_SICK) + each * (size - sick)
+
+    @cached_property
+    def _hosts(self) -> int:
+        failing = {failure.execute_host for failure in self._failures}
+        return len(failing | self.trials.successes.hosts_until(self.trials.last))
+
+    def _breadth(self, culprit: Culprit, failures: list[Failure], side: Side | None) -> float:
+        """What it costs to assume that things which often go wrong apart have gone wrong together."""
+        if culprit.hosts:
+            return GROUP if not failures[0].on_pilot else 1.0  # a site's pilots often go together
+        if culprit.kind in ("job", "cluster", "file"):
+            return 0.2 if culprit.scope else 0.0  # a bare file name tells less than the cluster does
+        if side != "user":
+            return 0.15 * max(4 - culprit.depth, 0) - 0.001 * culprit.depth if culprit.kind == "directory" else 0.0
+        origins = {failure.origin for failure in failures}
+        clusters = len({origin.cluster for origin in origins})
+        if culprit.kind != "directory":
+            return min(clusters - 1.0, MOST_CLUSTERS)
+        cost = clusters - 1 - 0.001 * culprit.depth
+        top = _is_top(culprit, failures)
+        if top or clusters > 1:
+            owners = len({origin.owner or origin.cluster for origin in origins})
+            cost += 1.5 * max(4 - culprit.depth - bool(locate(culprit.key).server), 0) + (owners - 1) * (
+                3.4 if top else 0.5
+            )
+            branches = Counter(locate(failure.file or "").folded(culprit.depth + 1) for failure in failures)
+            if max(branches.values()) == len(failures) - 1 > 1:  # one typo beside a lost directory does not widen it
+                cost += USERS_ACCIDENT
+        return cost
+
+
+def tried(failure: Failure) -> float:
+    """When it was put to its trial. A job that exits badly was doomed from its start, if that is recent."""
+    return max(failure.started, failure.time - 600) if failure.trial == "exit" else failure.time
+
+
+def _is_top(directory: Culprit, failures: list[Failure]) -> bool:
+    """Whether many unrelated things lie under it, as under /data or above the users' own directories."""
+    place = locate(failures[0].file or "")
+    if directory.depth == 1 and not place.remote:
+        return True
+    name = place.parts[directory.depth - 1].lower() if directory.depth else ""
+    return name in HOMES or failures[0].origin.owner in place.parts[directory.depth :]

@@ -1,0 +1,171 @@
+"""Searches for the set of faults that explains some failures at the least cost."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import count
+from math import fsum, log
+
+from pipeline.detect.observe.culprits import Culprit, culprits_of
+from pipeline.detect.observe.failures import BY_TIME, Failure
+from pipeline.detect.observe.index import commonest
+from pipeline.detect.score.cost import Costs, Fault, accident, fit, tried
+from pipeline.detect.score.groups import groups
+from pipeline.detect.score.runs import best_stretch, runs
+from pipeline.detect.score.trials import PAD, merged
+
+MARGIN = 4  # what a fault must save over the next best explanation of its failures: odds of about 50 to 1
+RATES = (0.9, 0.5, 0.15)  # for each, the stretch that fits it best is tried
+ROUNDS = 2
+
+Suspect = tuple[Culprit, list[Failure]]  # with a run of its failures
+
+
+def by_culprit(failures: list[Failure]) -> dict[Culprit, list[Failure]]:
+    found: dict[Culprit, list[Failure]] = defaultdict(list)
+    for failure in failures:
+        for culprit in culprits_of(failure):
+            found[culprit].append(failure)
+    return found
+
+
+def explain(accused: dict[Culprit, list[Failure]], costs: Costs, gap: float) -> list[Fault]:
+    """The failures that are in none of the faults are accidents."""
+    suspects = [
+        (culprit, run)
+        for culprit, failures in accused.items()
+        if len(failures) > 1 or culprit in costs.standing
+        for run in runs(failures, gap)
+    ]
+    suspects += groups(accused, costs)
+    search = _Search(costs)
+    search.cover(suspects)
+    for _ in range(ROUNDS):
+        if not sum([search.take_over(*suspect) for suspect in suspects]):
+            break
+    search.drop_doubtful()
+    return search.faults()
+
+
+class _Search:
+    def __init__(self, costs: Costs) -> None:
+        self._costs = costs
+        self._fault_of: dict[Failure, Fault] = {}
+        self._price: dict[Failure, float] = {}  # its share of its fault's cost
+
+    def faults(self) -> list[Fault]:
+        return sorted(set(self._fault_of.values()), key=lambda fault: (len(fault.failures), BY_TIME(fault.failures[0])))
+
+    def cover(self, suspects: list[Suspect]) -> None:
+        """Again and again, takes the fault that explains accidents at the least cost for each."""
+        heap: list[tuple[float, int, Fault, Suspect]] = []
+        turns = count()
+
+        def offer(culprit: Culprit, run: list[Failure]) -> None:
+            free = [failure for failure in run if failure not in self._fault_of]
+            if fault := self._best(culprit, free):
+                heapq.heappush(heap, (fault.cost / len(fault.failures), next(turns), fault, (culprit, free)))
+
+        for suspect in suspects:
+            offer(*suspect)
+        while heap:
+            _, _, fault, suspect = heapq.heappop(heap)
+            if not any(failure in self._fault_of for failure in fault.failures):
+                self._add(fault)
+            offer(*suspect)
+
+    def take_over(self, culprit: Culprit, run: list[Failure]) -> bool:
+        """Gives the culprit failures that other faults have, if that lowers the total."""
+        fault = self._best(culprit, run)
+        if fault:
+            self._add(fault)
+        return fault is not None
+
+    def drop_doubtful(self) -> None:
+        """Gives up each fault that saves too little over accidents and the other faults that cover its failures."""
+        covering: dict[Culprit, list[Fault]] = defaultdict(list)
+        faults = self.faults()
+        for fault in faults:
+            for part in fault.culprit.parts:
+                covering[part].append(fault)
+        extra: dict[Fault, list[Failure]] = {fault: [] for fault in faults}
+
+        def next_best(failure: Failure, own: Fault) -> tuple[float, Fault | None]:
+            options: list[tuple[float, Fault | None]] = [
+                (-log(other.rate), other)
+                for culprit in culprits_of(failure)
+                for other in covering.get(culprit, ())
+                if other is not own and other in extra
+                if other.first - PAD <= failure.time <= other.failures[-1].time + PAD
+            ]
+            return min([(accident(failure), None), *options], key=lambda option: option[0])
+
+        for fault in faults:
+            enough, spent = fault.cost + (0 if fault.standing else MARGIN), 0.0
+            if any((spent := spent + next_best(failure, fault)[0]) >= enough for failure in fault.failures):
+                continue
+            for failure in fault.failures + extra.pop(fault):
+                self._fault_of.pop(failure, None)
+                if heir := next_best(failure, fault)[1]:
+                    extra[heir].append(failure)
+        for fault, more in extra.items():
+            if more:
+                self._assign(self._costs.fault(fault.culprit, sorted(fault.failures + more, key=BY_TIME)))
+
+    def _best(self, culprit: Culprit, run: list[Failure]) -> Fault | None:
+        """The fault of this culprit, among these failures, that would lower the total most."""
+        prices = [self._price.get(failure) or accident(failure) for failure in run]
+        if sum(prices) <= self._costs.least(culprit, run):
+            return None
+        best, most = None, 1e-6
+        for failures in self._choices(culprit, run, prices):
+            fault = self._costs.fault(culprit, failures)
+            if (saving := self._freed(failures) - fault.cost) > most:
+                best, most = fault, saving
+        return best
+
+    def _choices(self, culprit: Culprit, run: list[Failure], prices: list[float]) -> Iterator[list[Failure]]:
+        yield run
+        if len(run) < 3:
+            return
+        tally = merged(self._costs.trials.against(culprit, run, commonest([failure.trial for failure in run])))
+        if not tally.count(tried(run[0]), run[-1].time):
+            return
+        before, until = (
+            [tally.before(tried(failure)) for failure in run],
+            [tally.until(failure.time) for failure in run],
+        )
+        seen = [run]
+        for rate in RATES:
+            gains = [max(price + log(rate), 0.0) for price in prices]  # what is explained more cheaply stays so
+            stretch = best_stretch(gains, before, until, -log(1 - rate))
+            failures = [failure for failure, gain in zip(run[stretch], gains[stretch], strict=True) if gain]
+            if failures and failures not in seen:
+                seen.append(failures)
+                yield failures
+
+    def _freed(self, failures: list[Failure]) -> float:
+        """What the present explanation would save without these failures."""
+        saved = [accident(failure) for failure in failures if failure not in self._fault_of]
+        for donor, taken in Counter(map(self._fault_of.get, failures)).items():
+            if donor:
+                left = len(donor.failures) - taken
+                saved.append(
+                    donor.cost - min(donor.fixed + fit(left, donor.successes), left * accident(donor.failures[0]))
+                )
+        return fsum(saved)
+
+    def _add(self, fault: Fault) -> None:
+        donors = dict.fromkeys(filter(None, map(self._fault_of.get, fault.failures)))
+        self._assign(fault)
+        for donor in donors:
+            if left := [failure for failure in donor.failures if self._fault_of[failure] is donor]:
+                if (rest := self._costs.fault(donor.culprit, left)).cost < fsum(map(accident, left)):
+                    self._assign(rest)
+                else:
+                    for failure in left:
+                        del self._fault_of[failure], self._price[failure]
+
+    def _assign(self, fault: Fault) -> None:
+        self._fault_of.update(dict.fromkeys(fault.failures, fault))
+        self._price.update(dict.fromkeys(fault.failures, fault.cost / len(fault.failures)))

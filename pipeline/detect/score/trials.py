@@ -1,0 +1,145 @@
+"""Counts the successes that speak for a culprit."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from statistics import median
+from typing import NamedTuple
+
+from pipeline.detect.observe.culprits import Culprit, paths_of
+from pipeline.detect.observe.failures import Failure, Trial
+from pipeline.detect.observe.paths import locate
+from pipeline.detect.observe.successes import POOL, Key, Success, Successes
+from pipeline.detect.rules import HISTORY
+
+PAD = 5  # seconds around a fault's failures in which a success still counts
+
+
+class Tally(NamedTuple):
+    """Successes over time. Each counts from its `rises` to its `falls`, unless it is `lost` by then."""
+
+    rises: Sequence[float] = ()
+    falls: Sequence[float] = ()
+    lost: Sequence[float] = ()
+    already: int = 0  # those that rose before the times at hand
+
+    def until(self, last: float) -> int:
+        return self.already + bisect_right(self.rises, last + PAD) - bisect_right(self.lost, last + PAD)
+
+    def before(self, first: float) -> int:
+        return bisect_left(self.falls, first - PAD)
+
+    def count(self, first: float, last: float) -> int:
+        return self.until(last) - self.before(first)
+
+
+def merged(tallies: list[Tally]) -> Tally:
+    if len(tallies) == 1:
+        return tallies[0]
+    rises, falls, lost = (
+        sorted(chain.from_iterable(times)) for times in zip(*(t[:3] for t in [*tallies, Tally()]), strict=True)
+    )
+    return Tally(rises, falls, lost, sum(tally.already for tally in tallies))
+
+
+def _moments(successes: Iterable[Success], trial: Trial) -> Tally:
+    times = [each.ended if trial == "end" else each.started for each in successes]
+    return Tally(times, times)
+
+
+class Trials:
+    """The successes between two times. It remembers its answers, so it lasts only until they change."""
+
+    def __init__(self, successes: Successes, first: float, last: float) -> None:
+        self.successes, self.first, self.last = successes, first - PAD, last + PAD
+        self.work = 0  # successes looked at
+        self._tallies: dict[tuple[object, ...], Tally] = {}
+        self._good: dict[Key, tuple[list[Success], list[Success]]] = {}
+        self._readers: dict[Trial, dict[Culprit, list[Success]]] = {}
+
+    def against(self, culprit: Culprit, failures: list[Failure], trial: Trial) -> list[Tally]:
+        """No attempt is in two of them."""
+        if culprit.kind == "job":
+            return []
+        if culprit.within == "paths":
+            return [self.readers(culprit, failures, trial), *self.stand_ins(failures, trial)]
+        if trial == "exit" and culprit.within == "jobs":  # a bug is not bound to a time
+            return [Tally(already=len(self.proven((culprit.kind, culprit.key), failures)))]
+        return [self.tally((part.kind, part.key), trial) for part in culprit.parts]
+
+    def passed(self, key: Key, trial: Trial) -> list[Success]:
+        """In order of time. For `run`, only those that started between the two times."""
+        timeline = self.successes.of(key)
+        if trial == "end":
+            found = [each for each in timeline.ended(self.first, self.last) if each.fate in ("completed", "bad_exit")]
+        else:
+            bad = ("bad_exit", "lost") if trial == "exit" else ()
+            found = [each for each in timeline.started(self.first, self.last) if each.ran and each.fate not in bad]
+        self.work += len(found)
+        return found
+
+    def tally(self, key: Key, trial: Trial, unseen: bool = False) -> Tally:
+        """With `unseen`, only of attempts whose inputs are not known."""
+        if (found := self._tallies.get((key, trial, unseen))) is None:
+            if trial == "run":
+                timeline = self.successes.of(key)
+                ended = timeline.ended(self.first, self.last)
+                found = Tally(
+                    [each.started for each in timeline.started(self.first, self.last)],
+                    [each.ended for each in ended if each.fate != "lost"],
+                    [each.ended for each in ended if each.fate == "lost"],
+                    timeline.running_at(self.first),
+                )
+                self.work += len(ended)
+            else:
+                found = _moments([each for each in self.passed(key, trial) if not (unseen and each.inputs)], trial)
+            self._tallies[key, trial, unseen] = found
+        return found
+
+    def readers(self, path: Culprit, failures: list[Failure], trial: Trial) -> Tally:
+        """Attempts whose ads name an input at or under the path; of a local one, where it is seen to fail."""
+        if not names_inputs(failures[0], trial):
+            return Tally()
+        if trial not in self._readers:
+            self._readers[trial] = defaultdict(list)
+            for each in self.passed(POOL, trial):
+                for read in {path for file in each.inputs for path in paths_of(file, "")}:
+                    self._readers[trial][read].append(each)
+                    self.work += 1
+        found = self._readers[trial].get(path, [])
+        if found and not locate(failures[0].file or "").remote:
+            hosts = {failure.origin.submit_host for failure in failures}
+            found = [each for each in found if each.origin.submit_host in hosts]
+        return _moments(found, trial)
+
+    def sees_inputs(self, failure: Failure, trial: Trial) -> bool:
+        return names_inputs(failure, trial) and any(each.inputs for each in self.passed(POOL, trial))
+
+    def stand_ins(self, failures: list[Failure], trial: Trial) -> list[Tally]:
+        """The affected clusters' attempts, where it is unseen which paths they use."""
+        clusters = {failure.origin.cluster for failure in failures}
+        return [self.tally(("cluster", name), trial, names_inputs(failures[0], trial)) for name in clusters if name]
+
+    def alike(self, culprit: Culprit, failures: list[Failure], trial: Trial) -> Tally:
+        """The affected clusters' attempts on a host or at a site."""
+        clusters = {failure.origin.cluster for failure in failures}
+        there = self.passed((culprit.kind, culprit.key), trial)
+        return _moments([each for each in there if each.origin.cluster in clusters], trial)
+
+    def proven(self, key: Key, failures: list[Failure]) -> list[Success]:
+        """Attempts since the first of the two times that exited well, or far outlived these bad exits."""
+        if key not in self._good:
+            started = self.successes.of(key).started(self.first - HISTORY, self.last)
+            self.work += len(started)
+            recent = [each for each in started if each.ended >= self.first and each.ran]
+            others = [each for each in recent if each.fate not in ("completed", "bad_exit")]
+            self._good[key] = [each for each in recent if each.fate == "completed"], others
+        completed, others = self._good[key]
+        long_enough, now = 60 + 3 * median([each.time - each.started for each in failures]), failures[-1].time
+        return completed + [each for each in others if each.started + long_enough < min(each.ended, now)]
+
+
+def names_inputs(failure: Failure, trial: Trial) -> bool:
+    """Whether a success with the failure's file would list it among its inputs."""
+    return trial == "start" and not failure.written and not locate(failure.file or "").relative
