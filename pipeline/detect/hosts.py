@@ -38,7 +38,7 @@ class Hosts:
         return self._times.get("now", 0.0)
 
     def read_until(self, name: str | None) -> float:
-        return (self.table[name].read_until or 0.0) if name in self.table else 0.0
+        return (self.table[name].read_until or 0.0) if name and name in self.table else 0.0
 
     def offset(self, name: str) -> float:
         return self.table[name].offset if name in self.table else 0.0

@@ -50,7 +50,7 @@ class Follower:
 
     def update(self, family: str, due: Account) -> int:
         """Returns the work done, in failures looked at."""
-        failed = self._failures.by_family.get(family, {})
+        failed = self._failures.by_family.get(family) or Index()
         periods = set(due.urgent)
         for job in due.jobs:
             periods.update(period_of(each.time) for each in self._failures.retries.at((family, job)).values())

@@ -29,7 +29,7 @@ class Restarts:
 
     def on(self, host: str | None, daemons: Iterable[str]) -> list[DaemonChange]:
         """In order of time, by the submit hosts' clock."""
-        if host not in self.table:
+        if not host or host not in self.table:
             return []
         offset = self._hosts.offset(host)
         return [replace(each, time=each.time - offset) for each in self.table[host] if each.daemon in daemons]

@@ -3,9 +3,8 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from dataclasses import dataclass
 from statistics import median
-from typing import NamedTuple
 
 from pipeline.detect.observe.culprits import Culprit, paths_of
 from pipeline.detect.observe.failures import Failure, Trial
@@ -16,7 +15,8 @@ from pipeline.detect.rules import HISTORY
 PAD = 5  # seconds around a fault's failures in which a success still counts
 
 
-class Tally(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Tally:
     """Successes over time. Each counts from its `rises` to its `falls`, unless it is `lost` by then."""
 
     rises: Sequence[float] = ()
@@ -37,10 +37,12 @@ class Tally(NamedTuple):
 def merged(tallies: list[Tally]) -> Tally:
     if len(tallies) == 1:
         return tallies[0]
-    rises, falls, lost = (
-        sorted(chain.from_iterable(times)) for times in zip(*(t[:3] for t in [*tallies, Tally()]), strict=True)
+    return Tally(
+        sorted(time for tally in tallies for time in tally.rises),
+        sorted(time for tally in tallies for time in tally.falls),
+        sorted(time for tally in tallies for time in tally.lost),
+        sum(tally.already for tally in tallies),
     )
-    return Tally(rises, falls, lost, sum(tally.already for tally in tallies))
 
 
 def _moments(successes: Iterable[Success], trial: Trial) -> Tally:
