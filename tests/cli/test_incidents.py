@@ -52,7 +52,7 @@ def test_a_list_has_a_line_each_and_an_id_shows_all(directory, capsys):
     main(["incidents", "--store", directory])
     assert capsys.readouterr().out.splitlines()[2].endswith(r"6 attempts failed reading \\fs\in\a.dll: why")
     main(["incidents", "--store", directory, "aa11"])
-    assert "  Evidence   6 of 6 attempts on this host failed." in capsys.readouterr().out
+    assert "  Evidence   6 attempts on this host failed, while none started well." in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -20,8 +20,8 @@ def incident(**fields):
 def test_the_block_gives_culprit_time_impact_both_sides_and_the_next_step():
     lines = describe_incident(incident()).splitlines()
     assert lines[:5] == [
-        "6 attempts failed reading /data/ref.fa: why",
-        "  Culprit    file /data/ref.fa",
+        "6 attempts failed reading /data/ref.fa on submit1: why",
+        "  Culprit    file /data/ref.fa on submit1",
         "  Cause      input_missing (at fault: user)",
         "  When       from 2026-03-02 08:00:00 UTC, for 25 s",
         "  Impact     6 attempts of 6 jobs (ann) on 1 execute host; 1.5 slot-hours lost",

@@ -144,7 +144,8 @@ class Evidence:
             if read or (self._trials.sees_inputs(own[0], self._trial) and not unseen):
                 yield f"{sentence}, while {number(read)} whose job ads name it {did_well}."
             else:
-                yield f"{sentence}, while {number(unseen)} of the same clusters {did_well} (they stand in for the path)."
+                stand_ins = f"{number(unseen)} of the same clusters"
+                yield f"{sentence}, while {stand_ins} {did_well} (they stand in for the path)."
             return
         whose = "on these hosts" if culprit.hosts else _WHOSE.get(culprit.kind, f"of this {noun(culprit.kind)}")
         here = self._count(culprit)
