@@ -118,7 +118,7 @@ def checks(trial, contents, store, tracker):
         ("attempts", f"{attempts:,}", f"{contents.attempts:,}", attempts == contents.attempts),
         ("incidents", f"{len(found)}: {', '.join(found[:3])}", f"1: site {LOST_SITE}", found == [f"site {LOST_SITE}"]),
         ("attempts in it", f"{counted:,}", f"{contents.lost:,}, within 1%", abs(counted / contents.lost - 1) <= 0.01),
-        ("tickets", f"{len(titles)}: {' | '.join(titles[:2])}", "1", len(titles) == 1 and LOST_SITE in titles[0]),
+        ("tickets", f"{len(titles)}: {' | '.join(title[:70] for title in titles[:2])}", "1", len(titles) == 1 and LOST_SITE in titles[0]),
     ]
 
 
@@ -136,9 +136,8 @@ def print_costs(trial, slots):
     )
 
 
-def run(directory, slots, sites):
-    recording = Recording(slots, sites)
-    contents = recording.contents
+def run(directory, recording):
+    contents, slots, sites = recording.contents, recording.scenario.slots, recording.scenario.sites
     say(
         f"{slots:,} slots at {sites} sites make {contents.attempts:,} attempts; {len(contents.skews):,} hosts ship "
         f"{contents.lines:,} lines ({contents.size / 1e6:,.0f} MB) in {contents.records:,} records"
@@ -168,15 +167,16 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tools.grid", description=__doc__)
     parser.add_argument("--slots", type=int, default=100_000, help="default: %(default)s")
     parser.add_argument("--sites", type=int, default=50, help="default: %(default)s")
+    parser.add_argument("--anew", action="store_true", help="simulate again, though the cache has this size")
     args = parser.parse_args()
     directory = Path(tempfile.mkdtemp(prefix="condorscope-grid-"))
     try:
-        results = run(directory, args.slots, args.sites)
+        results = run(directory, Recording(args.slots, args.sites, args.anew))
     except UserError as error:
         say(f"FAILED: {error}")
         return 1
     rows = [(name, result, target, "ok" if met else "MISSED") for name, result, target, met in results]
-    print(tabulate(rows, ["", "result", "target", ""], maxcolwidths=[None, 60, None, None], disable_numparse=True))
+    print(tabulate(rows, ["", "result", "target", ""], disable_numparse=True))
     if not all(met for *_, met in results):
         say(f"FAILED. The logs and data are kept in {directory}")
         return 1

@@ -1,18 +1,16 @@
 """An hour of a simulated grid as the raw records that its shippers would send, kept on disk between runs."""
 
-import hashlib
 import pickle
+import shutil
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from stringzilla import contains
 from tqdm import tqdm
 
-import pipeline.simulate
-from deploy.stack.cache import cached
+from deploy.stack.cache import cache_directory, cached
 from pipeline.simulate.scenario import Scenario, Storm
 from pipeline.simulate.simulation import Simulation
-from schemas import sources, wire
+from schemas import wire
 from shippers import redact
 
 HOUR = 3600
@@ -33,16 +31,16 @@ class Contents:
 
 
 class Recording:
-    """Simulates on first use, and again once the simulator or the shipper's filter has changed."""
+    """Simulates on first use, or with `anew`."""
 
-    def __init__(self, slots, sites):
+    def __init__(self, slots, sites, anew=False):
         lost = Storm("pilots_killed", LOST_AT, site=LOST_SITE)
         grid = {"slots": slots, "sites": sites, "first_site": 0.2, "files": "all", "releases": ("25.14",)}
         self.scenario = Scenario(duration=HOUR, mean_runtime=HOUR, storms=(lost,), pool=POOL, **grid)
-        code = sorted(Path(pipeline.simulate.__file__).parent.glob("*.py"))
-        code += [Path(name) for name in (__file__, redact.__file__, sources.__file__, wire.__file__)]
-        version = hashlib.sha256(b"".join(path.read_bytes() for path in code)).hexdigest()[:12]
-        self.folder = cached(f"grid-{slots}-{sites}-{version}", self._simulate)
+        name = f"grid-{slots}-{sites}"
+        if anew:
+            shutil.rmtree(cache_directory() / name, ignore_errors=True)
+        self.folder = cached(name, self._simulate)
         self.contents = pickle.loads((self.folder / "contents").read_bytes())
 
     def seconds(self):
