@@ -16,7 +16,11 @@ from shippers.mask import mask
 
 PERIOD = 6 * 3600
 STEP = 900  # simulated seconds per write
-_TIMES = ("started", "ended", "failed_at", "first_failure", "last_failure", "opened", "resolved")
+_TIMES = (
+    *("started", "ended", "failed_at", "disconnected_since", "lost_contact", "transferring_since", "job_started"),
+    *("job_ended", "checkpointed", "reconnected", "slot_freed", "claim_ended"),
+    *("first_failure", "last_failure", "opened", "resolved"),
+)
 
 
 def history():
