@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from schemas.halves import Half
+from schemas.jobs import HeldJob, JobEvent
 from schemas.records import Attempt, DaemonChange, Finding, HostStatus, Incident, Membership, Record
 
 VERSION = 1
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(
-    list[Half | Attempt | Incident | Membership | Finding | HostStatus | DaemonChange]
+    list[Half | Attempt | Incident | Membership | Finding | HostStatus | DaemonChange | JobEvent | HeldJob]
 ).decode
 
 

@@ -121,7 +121,7 @@ _BY_FILE = {file.lower(): source for source in SOURCES.values() for file in sour
 # All that is read of a job ad, besides `site_attributes`. ClassAds' names are equal in any letter case.
 AD_ATTRIBUTES = """
     ClusterId ProcId GlobalJobId Owner User AcctGroup AccountingGroup DAGManJobId DAGNodeName JobUniverse JobStatus
-    LastJobStatus Name CondorVersion
+    LastJobStatus UserLog Name CondorVersion
     Iwd SUBMIT_Iwd Cmd TransferExecutable In TransferIn TransferInput ShouldTransferFiles ContainerImage DockerImage
     ContainerImageSource RequestCpus RequestGPUs RequestMemory CpusProvisioned GPUsProvisioned MemoryProvisioned
     RemoteHost LastRemoteHost RemoteHosts AllRemoteHosts Node StartdIpAddr ShadowIpAddr ShadowVersion

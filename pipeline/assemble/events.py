@@ -11,11 +11,12 @@ from msgspec.structs import replace
 
 from pipeline.assemble.checkpoints import judge_upload
 from pipeline.assemble.effects import fill_in, learn, unlearn
-from pipeline.assemble.job_ads import MAX_NAME, learn_about_job, name_in
+from pipeline.assemble.job_ads import learn_about_job, name_in
+from pipeline.assemble.job_events import KINDS, dag_in_notes, event_fields, job_fields
 from pipeline.assemble.reader import LINGER
 from pipeline.assemble.records import RecordLog, add_line
 from pipeline.assemble.stream import IdleJob, Unfinished
-from pipeline.parse.classads import Ad, Unreadable, parse_value
+from pipeline.parse.classads import Ad, Unreadable
 from pipeline.parse.clock import StreamClock
 from pipeline.parse.events import FIRST_LINE, EventType, read_event
 from pipeline.parse.faults import Eviction, sandbox_pid
@@ -24,10 +25,8 @@ from schemas.halves import MAX_NODES, Fault, Half
 from schemas.raw import Chunk
 from schemas.records import Phase
 
-MAX_IDLE_JOBS = 200_000  # per log; of further ones the queue wait stays unknown
 _AFTERMATH = 30  # seconds for which the schedd and the shadow may still write of an attempt's end
 _AT_ONCE = 5
-_DAY = 86400
 _POLICY_HOLDS = (3, 5, 26, 27)  # these also hit jobs that are idle
 _RECONNECT_FAILED = 1008  # the vacate code, which the event itself lacks
 _STATES_ZONE = re.compile(r"(?:Z|:\d\d(?:\.\d+)?[+-][\d:]+)$")
@@ -66,6 +65,9 @@ class EventLog(RecordLog):
             self._in_utc = bool(_STATES_ZONE.search(event.stamp))
             if (known := self.halves.get(event.job)) and known.upload and event.type != EventType.JOB_AD:
                 judge_upload(known, known.upload[0] if event.type == EventType.TERMINATED else time)
+            if kind := KINDS.get(event.type):
+                fields = event_fields(kind, event.ad)
+                self.stream.last_job_event = self.note_job(kind, event.job, time, in_utc=self._in_utc, **fields)
             handle(self, event.job, event.ad, time)
             if event.type not in (EventType.SUBMITTED, EventType.RELEASED) and (half := self.halves.get(event.job)):
                 self.save(event.job, half)
@@ -76,29 +78,9 @@ class EventLog(RecordLog):
 
     # The jobs that wait.
 
-    def _remember(self, job: str, idle: IdleJob) -> None:
-        if job in self.idle_jobs or len(self.idle_jobs) < MAX_IDLE_JOBS:
-            self.idle_jobs[job] = idle
-            self.shared.idle_jobs.put(self.prefix + job, idle)
-
     def _waits(self, job: str, time: float) -> None:
         known = self.idle_jobs.get(job)
-        self._remember(job, IdleJob(time, known.dag_node if known else None, bool(known and known.needs_no_slot)))
-
-    def _leaves(self, job: str) -> None:
-        if self.idle_jobs.pop(job, None):
-            self.shared.idle_jobs.drop(self.prefix + job)
-
-    def sweep(self, time: float) -> None:
-        if time // _DAY != (self.stream.next_sweep - LINGER) // _DAY:
-            for job in [job for job, idle in self.idle_jobs.items() if idle.since < time - self.shared.max_open]:
-                self._leaves(job)
-        super().sweep(time)
-
-    def expire_all(self) -> None:
-        for job in list(self.idle_jobs):
-            self._leaves(job)
-        super().expire_all()
+        self.remember_idle(job, IdleJob(time, known.dag_node if known else None, bool(known and known.needs_no_slot)))
 
     # Finding an event's attempt.
 
@@ -145,10 +127,7 @@ class EventLog(RecordLog):
         if address := ad.text("submithost"):
             own = read_address(address)
             self.stream.own_ip, self.stream.own_name, self.stream.own_endpoint = own.ip, own.name, own.endpoint
-        notes = ad.text("lognotes") or ""
-        structured = parse_value(notes) if notes.startswith("[") else ad.get("structurednotes")
-        node = name_in(Ad(structured), "dagnodename") if type(structured) is dict else None
-        self._remember(job, IdleJob(time, node or notes.partition("DAG Node: ")[2][:MAX_NAME] or None))
+        self.remember_idle(job, IdleJob(time, dag_in_notes(ad)["dag_node"]))
 
     def _transfer(self, job: str, ad: Ad, time: float) -> None:
         number = ad.integer("type")
@@ -192,7 +171,7 @@ class EventLog(RecordLog):
             self.stream.own_endpoint,
         ) and not own.endpoint.isdigit()
         if not slot and (is_schedd or own.endpoint.startswith("schedd_")):  # DAGMan, which the schedd runs itself
-            self._remember(job, IdleJob(time, needs_no_slot=True))
+            self.remember_idle(job, IdleJob(time, needs_no_slot=True))
             return
         pid = sandbox_pid(properties.text("condorscratchdir") or "")
         if node is not None:
@@ -232,7 +211,7 @@ class EventLog(RecordLog):
         if not self._needs_no_slot(job):
             self._running(job, time)
             self._finish(job, time, lambda half: self._end_by_itself(half, ad, time))
-        self._leaves(job)
+        self.forget_idle(job)
 
     def _end_by_itself(self, half: Half, ad: Ad, time: float) -> None:
         half.job_ended = half.ran = True
@@ -358,13 +337,17 @@ class EventLog(RecordLog):
         unexplained = (ended := self._just_ended(job, time, _AT_ONCE)) and not (ended.stopped or ended.job_ended)
         if half and (not half.closed or (unexplained and not half.faults and not half.held)):
             self._finish(job, time, lambda node: self.end_for(node, Eviction("removed"), text))
-        self._leaves(job)
+        self.forget_idle(job)
 
     def _released(self, job: str, ad: Ad, time: float) -> None:
         self._waits(job, time)
 
     def _job_ad(self, job: str, ad: Ad, time: float) -> None:
         """It repeats the event before it, with attributes of the job."""
+        last = self.stream.last_job_event
+        if last and last.job == job and (fuller := replace(last, **job_fields(ad))) != last:
+            self.notices.append(fuller)
+            self.stream.last_job_event = fuller
         for key, half in self._all_nodes(job):
             if not half.closed or time - half.last <= 1:
                 learn_about_job(half, ad, self.shared.site_attributes)

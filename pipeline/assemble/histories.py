@@ -7,6 +7,7 @@ from typing import Any
 
 from pipeline.assemble.effects import fill_in, learn
 from pipeline.assemble.job_ads import learn_about_job, name_in
+from pipeline.assemble.job_events import hold_fields, told_by_ad
 from pipeline.assemble.records import RecordLog, add_line
 from pipeline.assemble.stream import Unfinished
 from pipeline.parse.classads import Ad, LongAd, Unreadable
@@ -154,6 +155,8 @@ class EpochHistory(AdLog):
         key, run = job or "", ad.integer("runinstanceid")
         half = self.halves.get(key)
         results = [result for name in _PLUGIN_RESULTS for result in _list(ad.get(name))]
+        if job in self.idle_jobs and (started := _time(ad, "shadowbday", "jobcurrentstartdate")):
+            self.note_start(key, started, in_utc=True)
         if kind == "SPAWN":
             if half and not half.closed:
                 return  # a reconnect or the next attempt: its last ad tells which
@@ -202,6 +205,8 @@ class EpochHistory(AdLog):
             self.end_for_reason(half, ad, "vacatereason", time)
         elif half.ran and ("exitcode" in ad or "exitsignal" in ad):
             self.end_by_itself(half, ad, time)
+        if job and "holdreason" in ad:
+            self.note_hold(job, time, in_utc=True, **hold_fields(ad))
         half.closed = True
         return half
 
@@ -212,9 +217,11 @@ class History(AdLog):
     def apply_ad(self, kind: str, ad: Ad, job: str | None, time: float) -> None:
         status, started = ad.integer("jobstatus"), _time(ad, "jobcurrentstartdate")
         is_held = status in (None, _HELD) and "holdreason" in ad
+        changed = _time(ad, "enteredcurrentstatus") or time
+        for event, when, fields in told_by_ad(ad, _time(ad, "qdate"), started, changed) if job else ():
+            self.note_job(event, job or "", when, in_utc=True, **fields)
         if not is_held and (ad.integer("jobuniverse") in _WITHOUT_SLOT or not (started or ad.text("vacatereason"))):
             return
-        changed = _time(ad, "enteredcurrentstatus") or time
         key = job or f"ad {self.stream.serial}"
         half = self.begin(key, job, started or changed, start_seen=bool(started))
         self.describe_run(half, ad, "lastremotehost" if status != _RUNNING else "remotehost")

@@ -17,7 +17,7 @@ _NO_INPUT = ("/dev/null", "NUL")
 
 
 def learn_about_job(half: Half, ad: Ad, site_attributes: Sequence[str]) -> None:
-    half.owner = name_in(ad, "owner") or (name_in(ad, "user") or "").partition("@")[0] or half.owner
+    half.owner = owner_in(ad) or half.owner
     dag, image = ad.integer("dagmanjobid"), ad.text("containerimage", "dockerimage")
     site = name_in(ad, *site_attributes)
     learn(
@@ -32,6 +32,10 @@ def learn_about_job(half: Half, ad: Ad, site_attributes: Sequence[str]) -> None:
         container_image=image and image.partition("?")[0][:MAX_TEXT],
         input_files=_input_files(ad) or None,
     )
+
+
+def owner_in(ad: Ad) -> str | None:
+    return name_in(ad, "owner") or (name_in(ad, "user") or "").partition("@")[0] or None
 
 
 def name_in(ad: Ad, *names: str) -> str | None:

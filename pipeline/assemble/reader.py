@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cache
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -16,11 +17,14 @@ from pipeline.parse.scanner import Scanner
 from pipeline.settings.core import LogSettings
 from pipeline.state import State
 from schemas.halves import Half
+from schemas.jobs import JobEvent, JobEventKind
 from schemas.raw import Chunk
 from schemas.records import DaemonChange, Finding, derive_id
 from schemas.sources import SourceName, site_attributes
 
 LINGER = 600  # seconds for which an ended half still claims its stray lines
+MAX_IDLE_JOBS = 200_000  # per log; of further ones the queue wait, or an unlogged release, stays unknown
+_DAY = 86400
 
 
 class Shared:
@@ -43,8 +47,8 @@ class Reader(ABC):
         self.source = source
         self.shared = shared
         self.halves: dict[str, Half] = {}
-        self.idle_jobs: dict[str, IdleJob] = {}
-        self.notices: list[Finding | DaemonChange] = []
+        self.idle_jobs: dict[str, IdleJob] = {}  # an event log's waiting jobs, or any other log's held ones
+        self.notices: list[Finding | DaemonChange | JobEvent] = []
         self.prefix = key + "\x1f"
         self._table = shared.halves
         self._changed: dict[str, Half] = {}
@@ -59,7 +63,7 @@ class Reader(ABC):
     def restore(self, key: str, half: Half) -> None:
         self.halves[key] = half
 
-    def take_changes(self) -> list[Half | Finding | DaemonChange]:
+    def take_changes(self) -> list[Half | Finding | DaemonChange | JobEvent]:
         changed, self._changed = self._changed, {}
         notices, self.notices = self.notices, []
         return [*notices, *[copy for half in changed.values() for copy in self.copies(half)]]
@@ -76,7 +80,45 @@ class Reader(ABC):
             copies.append(other)
         return copies
 
+    def note_job(self, kind: JobEventKind, job: str, time: float, **fields: Any) -> JobEvent:
+        stream = self.stream
+        stream.job_events += 1
+        event = JobEvent(
+            pool=stream.pool,
+            submit_host=stream.host,
+            job=job,
+            kind=kind,
+            time=time,
+            source=self.source,
+            stream=stream.name,
+            turn=stream.job_events,
+            **fields,
+        )
+        self.notices.append(event)
+        return event
+
+    def note_hold(self, job: str, time: float, **fields: Any) -> None:
+        """For logs that condor_release leaves no trace in: the job's next start will stand for its release."""
+        self.note_job("held", job, time, **fields)
+        self.remember_idle(job, IdleJob(time))
+
+    def note_start(self, job: str, time: float, **fields: Any) -> None:
+        if job in self.idle_jobs and time >= self.idle_jobs[job].since:
+            self.forget_idle(job)
+            self.note_job("released", job, time, inferred=True, **fields)
+
+    def remember_idle(self, job: str, idle: IdleJob) -> None:
+        if job in self.idle_jobs or len(self.idle_jobs) < MAX_IDLE_JOBS:
+            self.idle_jobs[job] = idle
+            self.shared.idle_jobs.put(self.prefix + job, idle)
+
+    def forget_idle(self, job: str) -> None:
+        if self.idle_jobs.pop(job, None):
+            self.shared.idle_jobs.drop(self.prefix + job)
+
     def expire_all(self) -> None:
+        for job in list(self.idle_jobs):
+            self.forget_idle(job)
         for key in sorted(self.halves):
             self._expire(key)
 
@@ -130,6 +172,9 @@ class Reader(ABC):
 
     def sweep(self, time: float) -> None:
         """Forgets the halves that no later line will speak of."""
+        if time // _DAY != (self.stream.next_sweep - LINGER) // _DAY:
+            for job in [job for job, idle in self.idle_jobs.items() if idle.since < time - self.shared.max_open]:
+                self.forget_idle(job)
         self.stream.next_sweep = time + LINGER
         for key, half in sorted(item for item in self.halves.items() if item[1].last < time - LINGER):
             if half.closed or half.daemon_exit is not None or half.last < time - self.shared.max_open:

@@ -1,10 +1,10 @@
 """The SchedLog: it knows each attempt's owner, and how a shadow ended even if the shadow could not say."""
 
 from pipeline.assemble.effects import learn
+from pipeline.assemble.job_events import reason_of
 from pipeline.assemble.log import CHANGE_EVENTS, Match
 from pipeline.assemble.submit import SubmitLog
 from pipeline.knowledge.model import Message
-from pipeline.parse.faults import MAX_TEXT
 from pipeline.parse.names import read_address
 from schemas.halves import Half
 
@@ -26,10 +26,14 @@ class ScheddLog(SubmitLog):
             self.record(match["pid"], self._started(match, time), rule, match, time)
         elif event == "shadow_switched":
             self.record(match["pid"], self._switched(match, time), rule, match, time)
+        elif event in ("job_released", "job_removed"):
+            self.forget_idle(match["job"])
+            self.note_job("released" if event == "job_released" else "removed", match["job"], time, reason=_why(match))
         elif event == "hold_requested":
+            self.note_hold(match["job"], time, reason=_why(match))
             if (found := self.running(match["job"])) and found[1].daemon_exit is None:
                 found[1].held = True
-                learn(found[1], hold_reason=match.string.partition("on hold: ")[2][:MAX_TEXT] or None)
+                learn(found[1], hold_reason=_why(match))
                 self.record(*found, rule, match, time)
         elif found := self._subject(match, time):
             pid, half = found
@@ -39,11 +43,14 @@ class ScheddLog(SubmitLog):
             self.record(pid, half, rule, match, time)
             if event == "shadow_exit":
                 half.daemon_exit = int(groups.get("status") or _KILLED)
+            if event == "hold" and half.job and half.job not in self.idle_jobs:
+                self.note_hold(half.job, time, owner=half.owner)
             if event == "hold" or half.daemon_exit in _NO_HOLD_FOLLOWS:
                 half.closed = True
 
     def _started(self, match: Match, time: float) -> Half:
         job, pid = match["job"], match["pid"]
+        self.note_start(job, time)
         orphan = self.running(job)
         address = match.groupdict().get("address")
         if orphan and orphan[1].daemon_exit is None and address and orphan[1].peer_ip == read_address(address).ip:
@@ -51,6 +58,7 @@ class ScheddLog(SubmitLog):
         return self.begin(pid, job, time, start_seen=True)
 
     def _switched(self, match: Match, time: float) -> Half:
+        self.note_start(match["job"], time)
         previous = self.halves.get(match["pid"])
         half = self.begin(match["pid"], match["job"], time, start_seen=True)
         if previous:  # the claim is the same
@@ -71,3 +79,7 @@ class ScheddLog(SubmitLog):
         if job and not (half and half.job == job):
             half = self.begin(pid, job, time, start_seen=False)
         return (pid, half) if half and not half.closed else None
+
+
+def _why(match: Match) -> str | None:
+    return reason_of(match.string.partition(": ")[2])

@@ -55,6 +55,9 @@ class ShadowLog(SubmitLog):
         elif (rule.access or rule.cause or event == "hold") and not half.nodes:  # it may be any node's starter
             _learn_about_starter(half, match.string)
         self.record(pid, half, rule, match, time)
+        if event == "hold" and half.job:
+            codes = {"hold_code": half.hold_code, "hold_subcode": half.hold_subcode}
+            self.note_hold(half.job, time, reason=half.facts.get("hold_reason"), **codes)
 
     def _transferred(self, pid: str, half: Half, time: float) -> None:
         """The line names no direction. The first is the input; a parallel job logs one for each node."""
@@ -85,6 +88,7 @@ class ShadowLog(SubmitLog):
             known = half.shadow_addresses
             half.shadow_addresses = (*known, *addresses)[-MAX_ADDRESSES:] if known and addresses else ()
             return half
+        self.note_start(job, time)
         half = self.begin(pid, job, time, start_seen=False)
         half.shadow_addresses = addresses
         return half

@@ -18,6 +18,7 @@ from pipeline.parse.quoted import without_false_headers
 from pipeline.settings.root import Settings
 from pipeline.state import State
 from schemas.halves import Half
+from schemas.jobs import JobEvent
 from schemas.raw import OVERLONG, WITHHELD, Chunk, Gap, Heartbeat, RawRecord
 from schemas.records import DaemonChange, Finding, HostStatus, LineBatch, derive_id
 from schemas.sources import SOURCES, source_of
@@ -28,7 +29,7 @@ _IDLE_CHECK_SECONDS = 3600
 
 class Assembled(NamedTuple):
     lines: LineBatch | None
-    records: list[Half | HostStatus | Finding | DaemonChange]
+    records: list[Half | HostStatus | Finding | DaemonChange | JobEvent]
 
 
 class Assembler:
@@ -67,7 +68,7 @@ class Assembler:
 
     def _apply_chunk(self, chunk: Chunk, received: float | None) -> Assembled:
         key, stream = self._stream(chunk)
-        records: list[Half | HostStatus | Finding | DaemonChange] = []
+        records: list[Half | HostStatus | Finding | DaemonChange | JobEvent] = []
         expected = stream.positions.get(chunk.file_id)
         offset = (expected or 0) if chunk.offset is None else chunk.offset
         if expected is not None and offset > expected:
@@ -172,9 +173,9 @@ class Assembler:
             self._readers[key] = reader(key, stream, source, self._shared)
         return self._readers.get(key)
 
-    def _expire_idle(self, since: float) -> list[Half | Finding | DaemonChange]:
+    def _expire_idle(self, since: float) -> list[Half | Finding | DaemonChange | JobEvent]:
         """A host that is gone for good writes no line that would end its halves."""
-        expired: list[Half | Finding | DaemonChange] = []
+        expired: list[Half | Finding | DaemonChange | JobEvent] = []
         for key in sorted(key for key, stream in self._streams.items() if (stream.heard or since) < since):
             if reader := self._readers.pop(key, None):
                 reader.expire_all()

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from pipeline.parse.clock import ClockState
+from schemas.jobs import JobEvent
 from schemas.sources import SourceName
 
 MAX_FILES = 128
@@ -17,7 +18,7 @@ class Unfinished(Struct, omit_defaults=True):
 
 
 class IdleJob(Struct, array_like=True, frozen=True, gc=False):
-    """What an event log has told of a job that waits for its next attempt."""
+    """What a log has told of a job that waits for its next attempt."""
 
     since: float
     dag_node: str | None = None
@@ -36,6 +37,7 @@ class Stream(Struct, kw_only=True, omit_defaults=True):
     heard: float | None = None
     read_to_end: tuple[float, float] | None = None  # the file's time and last stamp when its end was last reached
     serial: int = 0
+    job_events: int = 0
     next_sweep: float = 0.0
     unreadable: bool = False  # its headers have an unknown form, and a finding says so
     version: str | None = None
@@ -62,6 +64,7 @@ class Stream(Struct, kw_only=True, omit_defaults=True):
     unfinished_record: Unfinished | None = None
     unreadable_records: int = 0
     unreadable_because: str | None = None
+    last_job_event: JobEvent | None = None  # the next event may add the job's attributes to it
 
     def forget_banners(self) -> None:
         self.banners, self.sockets_due = [], 0

@@ -10,6 +10,7 @@ from pipeline.pair.step import Pairer
 from pipeline.settings.root import Settings
 from pipeline.state import State
 from schemas.halves import Half
+from schemas.jobs import JobEvent, distinct
 from schemas.raw import RawRecord
 from schemas.records import Attempt, DaemonChange, Finding, HostStatus, Incident, LineBatch, Record
 
@@ -22,6 +23,7 @@ class Results(NamedTuple):
     attempts: list[Attempt]
     incidents: list[Incident]
     findings: list[Finding]
+    job_events: list[JobEvent]
 
 
 class LocalDriver:
@@ -31,7 +33,7 @@ class LocalDriver:
         self._assembler = Assembler(settings, states["assemble"], keep_lines)
         self._pairer = Pairer(settings, states["pair"])
         self._detector = Detector(settings, states["detect"])
-        self._pending: list[Half | HostStatus | Finding | DaemonChange] = []
+        self._pending: list[Half | HostStatus | Finding | DaemonChange | JobEvent] = []
 
     @property
     def counts(self) -> LineCounts:
@@ -89,16 +91,19 @@ def analyze_records(records: Iterable[RawRecord], settings: Settings) -> Results
     """For input whose attempts fit in memory."""
     driver, outlook = LocalDriver(settings), Outlook()
     attempts: dict[str, Attempt] = {}
+    job_events: list[JobEvent] = []
 
     def keep(items: Iterable[object]) -> None:
         for item in items:
             outlook.note(item)
             if isinstance(item, Attempt):
                 attempts[item.id] = item
+            elif isinstance(item, JobEvent):
+                job_events.append(item)
 
     for record in records:
         keep(driver.feed(record))
     keep(driver.finish())
     standing = (attempt for attempt in attempts.values() if not attempt.superseded)
     ordered = sorted(standing, key=lambda attempt: (attempt.started, attempt.id))
-    return Results(ordered, outlook.incidents(), outlook.findings())
+    return Results(ordered, outlook.incidents(), outlook.findings(), distinct(job_events))

@@ -122,6 +122,8 @@ EVENT_GROUPS: dict[str, tuple[str, ...]] = {
     "shadow_switched": ("job", "pid"),
     "shadow_exit": ("pid",),
     "hold_requested": ("job",),
+    "job_released": ("job",),
+    "job_removed": ("job",),
     "shutdown": (),
     # master, schedd and startd; the group `daemon` names another than the log's own
     "daemon_started": (),

@@ -12,10 +12,13 @@ from pipeline.pair.submit_hosts import SubmitHost
 from pipeline.settings.root import Settings
 from pipeline.state import State
 from schemas.halves import Half
+from schemas.jobs import JobEvent
 from schemas.records import Attempt, DaemonChange, Finding, HostStatus
 from schemas.sources import SUBMIT_SOURCES
 
 _STATUS_LAG = 10  # seconds by which a host's last event may be out of date
+
+Passed = HostStatus | Finding | DaemonChange | JobEvent  # what goes through this step without being paired
 
 
 class Pairer:
@@ -41,22 +44,26 @@ class Pairer:
         """The time up to which a late log may find its attempt let go. It starts at 0 again after a restore."""
         return max((pool.horizon for pool in self._pools.values()), default=0.0)
 
-    def apply(
-        self, records: Iterable[Half | HostStatus | Finding | DaemonChange]
-    ) -> list[Attempt | HostStatus | Finding | DaemonChange]:
+    def apply(self, records: Iterable[Half | Passed]) -> list[Attempt | Passed]:
         halves: dict[str, dict[str, Half]] = {}
-        others: list[HostStatus | Finding | DaemonChange] = []
+        others: list[Passed] = []
         for record in records:
             if isinstance(record, Half):
                 halves.setdefault(record.pool, {})[record.id] = record
             else:
                 others.append(record)
-        results: list[Attempt | HostStatus | Finding | DaemonChange] = []
+        results: list[Attempt | Passed] = []
         for pool, latest in halves.items():
             results += self._pool(pool).apply(latest.values())
         corrected = (f"{result.pool}\x1f{result.host}" for result in results if isinstance(result, Finding))
         others[:0] = [self._hosts[key] for key in corrected if key in self._hosts]
-        return results + [self._with_offset(other) if isinstance(other, HostStatus) else other for other in others]
+        return results + [self._corrected(other) for other in others]
+
+    def _corrected(self, record: Passed) -> Passed:
+        if isinstance(record, JobEvent) and record.in_utc:  # onto the clock of its host's other logs
+            host = self._tables.submit_hosts.get(f"{record.pool}\x1f{record.submit_host}")
+            return replace(record, time=record.time + host.zone_error) if host and host.zone_error else record
+        return self._with_offset(record) if isinstance(record, HostStatus) else record
 
     def _with_offset(self, status: HostStatus) -> HostStatus:
         status = replace(status, clock_offset=self._pool(status.pool).clock_offset(status.host))

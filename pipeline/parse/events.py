@@ -173,6 +173,7 @@ _BODIES: dict[int, Callable[[str, list[str]], Values]] = {
     EventType.SHADOW_EXCEPTION: _ended,
     EventType.ABORTED: _ended,
     EventType.HELD: _held,
+    EventType.RELEASED: _ended,
     EventType.NODE_EXECUTING: _executing,
     EventType.NODE_TERMINATED: _ended,
     EventType.REMOTE_ERROR: _remote_error,

@@ -54,6 +54,8 @@ def apply_retention(engine: Engine, settings: ClickHouseSettings) -> None:
         "stored_attempts": settings.keep_attempts_days,
         "attempt_places": settings.keep_attempts_days and settings.keep_attempts_days + margin,
         "stored_memberships": settings.keep_attempts_days and settings.keep_attempts_days + margin,
+        "stored_job_events": settings.keep_attempts_days,
+        "stored_held_jobs": settings.keep_attempts_days,
         "stored_incidents": settings.keep_incidents_days,
         "stored_findings": settings.keep_findings_days,
         "stored_daemon_changes": settings.keep_findings_days,

@@ -19,6 +19,7 @@ from pipeline.store.engine import Engine, Params, QueryRefused, Row, StoreUnavai
 from pipeline.store.lines import ALL_LINES, LineRange, LineWriter, StoredLine, drop_lines
 from pipeline.store.statement import single_query
 from schemas.answer import Answer
+from schemas.jobs import HeldJob, JobEvent, distinct
 from schemas.migrations import SCHEMA_VERSION
 from schemas.records import (
     Attempt,
@@ -42,6 +43,8 @@ _RECORDS_PER_INSERT = 20_000
 _TABLES: dict[type[Record], tuple[str, "attrgetter[Any]"]] = {
     Attempt: ("stored_attempts", attrgetter("pool", "id")),
     Membership: ("stored_memberships", attrgetter("pool", "attempt_id")),
+    JobEvent: ("stored_job_events", attrgetter("pool", "submit_host", "job", "stream", "kind", "time")),
+    HeldJob: ("stored_held_jobs", attrgetter("pool", "submit_host", "job")),
     Incident: ("stored_incidents", attrgetter("pool", "id")),
     Finding: ("stored_findings", attrgetter("pool", "id")),
     HostStatus: ("stored_hosts", attrgetter("pool", "host")),
@@ -129,10 +132,13 @@ class Store:
         with self._writing():
             drop_lines(self._engine, pool, ranges, version)
 
-    def drop_daemon_changes(self, pool: str, before_version: int, since: float) -> None:
-        rows = f"stored_daemon_changes WHERE {_IN_POOL} AND version < {{version:UInt64}} AND time >= {_SINCE}"
-        with self._writing():
-            fetch(self._engine, f"DELETE FROM {rows}", pool=pool, version=before_version, since=min(since, 2**32 - 1))
+    def drop_outdated(self, pool: str, before_version: int, since: float) -> None:
+        """Deletes what a replay from `since` did not make again, of the records that have no retraction."""
+        for kind, time in ((DaemonChange, "time"), (JobEvent, "time"), (HeldJob, "since")):
+            rows = f"{_TABLES[kind][0]} WHERE {_IN_POOL} AND version < {{version:UInt64}} AND {time} >= {_SINCE}"
+            with self._writing():
+                params = {"pool": pool, "version": before_version, "since": min(since, 2**32 - 1)}
+                fetch(self._engine, f"DELETE FROM {rows}", **params)
 
     def lines(self, pool: str) -> Iterator[StoredLine]:
         """Every line, by host, log, file and offset."""
@@ -200,6 +206,27 @@ class Store:
             until=(until, f"first_failure <= {_UNTIL}"),
         )
         return list(found)
+
+    def job_events(
+        self,
+        *,
+        pool: str | None = None,
+        job: str | None = None,
+        submit_host: str | None = None,
+        dag_job: str | None = None,
+    ) -> list[JobEvent]:
+        """Each change once, by job and time. `dag_job` takes the events of that DAGMan job and of its nodes."""
+        nodes = "SELECT pool, submit_host, job FROM stored_job_events WHERE dag_job = {dag:String}"
+        found = self._records(
+            JobEvent,
+            "stored_job_events FINAL WHERE true",
+            "tuple()",
+            pool=(pool, _IN_POOL),
+            job=(job, "job = {job:String}"),
+            submit_host=(submit_host, "submit_host = {submit_host:String}"),
+            dag=(dag_job, f"(job = {{dag:String}} OR (pool, submit_host, job) IN ({nodes}))"),
+        )
+        return distinct(found)
 
     def findings(
         self, *, pool: str | None = None, since: float | None = None, until: float | None = None

@@ -85,6 +85,7 @@ _FLUSHED = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_
 _TABLES = (
     *("line_extents", "attempt_places", "stored_lines", "stored_attempts", "stored_memberships", "stored_incidents"),
     *("stored_findings", "stored_hosts", "stored_tickets", "stored_silences", "stored_daemon_changes"),
+    *v2_jobs.TABLES,
 )
 
 STATEMENTS = [
@@ -93,6 +94,7 @@ STATEMENTS = [
     add_columns("stored_tickets", _NEW_IN_TICKETS, 2),
     add_columns("stored_attempts", _NEW_IN_ATTEMPTS, 2),
     record_table("stored_daemon_changes", _DAEMON_CHANGES, "pool, id"),
+    *v2_jobs.STATEMENTS,
     *(f"ALTER TABLE {table} MODIFY SETTING {_FLUSHED}" for table in _TABLES),
     view("attempts", "Each activation of a job on a slot", _ATTEMPTS, v1.ATTEMPTS_IN_INCIDENTS),
     view("incidents", "Storms and retry loops", _INCIDENTS, "stored_incidents FINAL WHERE state != 'merged'"),

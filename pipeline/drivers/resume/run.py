@@ -227,7 +227,7 @@ class Run:
         earliest = logs.earliest if progress.lines_expire else None
         oldest = min(logs.earliest.values(), default=inf) if progress.lines_expire else 0
         store.drop_lines(pool, logs.repeats, progress.version + 1)
-        store.drop_daemon_changes(pool, first_version, oldest)
+        store.drop_outdated(pool, first_version, oldest)
         for record in outdated_records(store, pool, first_version, earliest):
             self._take([record])
         self._commit()
