@@ -11,6 +11,7 @@ from shippers.mask_urls import Span
 LOOK_BACK = 128 << 10  # bytes of one message's earlier lines; Linux takes no longer argument
 
 _SEARCHES = [(rule, re.compile(rule.pattern).finditer) for rule in RULES]
+_SIGNS = [(sign, number) for number, rule in enumerate(RULES) for sign in rule.signs]
 _STAMPED = re.compile(rb"(?!\t?')(?:[^\n]{0,30}?\d:\d\d:\d\d|\(?\d{9,10}[.) ])").match
 _LINE = re.compile(rb"[\r\n]*([^\n]*[^\r\n])").match
 # Lines without a time that are no part of the message before them.
@@ -33,9 +34,11 @@ def mask(data: bytes, contains: Callable[[bytes, bytes], bool] | None = None) ->
     spans: list[Span] = []
     open_ends: dict[int, int] = {}
     strings: dict[int, list[Span] | None] = {}
-    for rule, find in _SEARCHES:
-        if contains and not any(contains(data, sign) for sign in rule.signs):
-            continue
+    searches = _SEARCHES
+    if contains:
+        signed = {number for sign, number in _SIGNS if contains(data, sign)}
+        searches = [_SEARCHES[number] for number in sorted(signed)]
+    for rule, find in searches:
         line_start = line_end = -1
         for found in find(data):
             for start, end in rule.secrets(found):

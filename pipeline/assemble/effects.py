@@ -27,7 +27,7 @@ def written_on_windows(text: str, daemon: SourceName) -> bool:
 def with_line(lines: tuple[tuple[float, str], ...], time: float, text: str) -> tuple[tuple[float, str], ...]:
     if len(lines) >= FIRST_LINES + LAST_LINES:
         lines = lines[:FIRST_LINES] + lines[FIRST_LINES + 1 :]
-    return (*lines, (time, text[:MAX_TEXT]))
+    return lines + ((time, text[:MAX_TEXT]),)  # noqa: RUF005 (measured: half the time)
 
 
 def owner_of(user: str) -> str | None:
@@ -144,12 +144,15 @@ def with_fault(half: Half, fault: Fault) -> tuple[Fault, ...]:
 
 def learn(half: Half, **facts: Any) -> None:
     """Adds the facts that are known. The half gets a new dict, since its copies share the old one."""
-    known: Any = {name: value for name, value in facts.items() if value is not None}
+    known: Any = facts
+    if None in facts.values():
+        known = {name: value for name, value in facts.items() if value is not None}
     merged: Facts = half.facts | known
     half.facts = merged
 
 
 def unlearn(half: Half, name: str) -> None:
     if name in half.facts:
-        rest: Any = {known: value for known, value in half.facts.items() if known != name}
+        rest: Any = half.facts.copy()
+        del rest[name]
         half.facts = rest

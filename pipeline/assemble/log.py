@@ -2,6 +2,7 @@
 
 import re
 from abc import abstractmethod
+from sys import intern
 
 from pipeline.assemble.counts import LineCounts
 from pipeline.assemble.effects import (
@@ -35,6 +36,7 @@ _CHANGES: dict[str | None, ChangeKind] = {
     "daemon_exit": "stopped",
 }
 CHANGE_EVENTS = frozenset((*_CHANGES, "version"))
+_NO_GROUPS: dict[str, str | None] = {}
 _CLEAN_EXITS = ("0", "99")
 
 
@@ -108,11 +110,10 @@ class Log(Reader):
     def learn_about_host(self, event: str | None, match: Match) -> None:
         stream = self.stream
         if event == "socket":
-            address = read_address(match["own"])
-            stream.own_ip, stream.own_name = address.ip, address.name or stream.own_name
-            stream.own_endpoint = address.endpoint
+            stream.own_ip, name, _, stream.own_endpoint = read_address(match["own"])
+            stream.own_name = name or stream.own_name
         elif event == "version":
-            stream.version = match["version"]
+            stream.version = intern(match["version"])
         elif event == "windows":
             stream.windows = True
 
@@ -123,9 +124,9 @@ class Log(Reader):
             half.last = time
         if rule.evidence:
             half.lines = with_line(half.lines, time, match.string)
-        groups = match.groupdict() if match.lastindex else {}
-        if groups:
-            fill_in(half, groups)
+        groups = _NO_GROUPS
+        if match.lastindex:
+            fill_in(half, groups := match.groupdict())
         if rule.cause or rule.access or "reason" in groups:
             self._record_fault(half, rule, match, time)
         if rule.event in EVENTS:
@@ -156,9 +157,9 @@ class Log(Reader):
         stream.unfinished = None
         key = stream.current or ""
         half, found = self.halves.get(key), scanner.rule(rule_id)
-        if half and not half.closed and found and (match := found.match(f"{text} {line.strip()}"[:MAX_MESSAGE])):
+        if half and not half.closed and found and (match := found[0](f"{text} {line.strip()}"[:MAX_MESSAGE])):
             known = [fault for fault in half.faults if fault.text == text[:MAX_TEXT]]
-            longer = self.shared.faults.read(found.rule, match, self.source, known[0].time) if known else None
+            longer = self.shared.faults.read(found[1], match, self.source, known[0].time) if known else None
             if longer and (longer.rank, bool(longer.file)) > (known[0].rank, bool(known[0].file)):
                 half.faults = tuple(longer if fault is known[0] else fault for fault in half.faults)
                 self.save(key, half)

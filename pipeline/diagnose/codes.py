@@ -17,7 +17,6 @@ _NUMBERS = re.compile(
 _LAST_SHARED_ERRNO = 34
 _FIRST_WINSOCK = 10000
 _FIRST_VACATE = 1000
-_WORDS = ("err", "signal", "code", "NT Status")
 # Before 9.11.1, and in the starter's own reports, these codes name the end of the transfer that failed.
 _BEFORE_DIRECTIONS: dict[tuple[int, Phase | None], str] = {
     (12, "input"): "the receiver of a transfer failed",
@@ -49,7 +48,8 @@ def _hold_code(code: int, tables: Tables) -> tuple[str, str | None]:
 
 
 def _codes_of(half: Half, tables: Tables) -> Iterator[tuple[str, str | None]]:
-    text = "\n".join([line for _, line in half.lines if any(word in line for word in _WORDS)])
+    lines = [line for _, line in half.lines if "err" in line or "signal" in line or "code" in line or "NT St" in line]
+    text = "\n".join(lines)
     for match in _NUMBERS.finditer(text):
         number = match["quoted"] or match["errno"]
         if number and int(number) >= _FIRST_WINSOCK:

@@ -10,16 +10,16 @@ from schemas.sources import PRECEDENCE, PROCESS_LOGS, SOURCES
 
 def copy_facts(attempt: Attempt, sides: Sides, offset: float) -> None:
     """`offset` is how far the execute host's clock is ahead."""
-    halves = sorted(sides, key=lambda half: PRECEDENCE[half.daemon])
-    for half in reversed(halves):  # later ones know better
-        _copy_fields(attempt, half)
-    attempt.owner = next((half.owner for half in sides if half.owner), None)
     facts: dict[str, Any] = {}
     best: dict[str, Any] = {}
-    for half in reversed(halves):
-        if known := _on_one_clock(half, offset):
-            facts |= known
-            best |= {name: known[name] for name in SOURCES[half.daemon].best_witness_of if name in known}
+    for half in reversed(sorted(sides, key=lambda half: PRECEDENCE[half.daemon])):  # noqa: C413 (later ones know better)
+        _copy_fields(attempt, half)
+        if half.facts:
+            facts |= (known := _on_one_clock(half, offset))
+            for name in SOURCES[half.daemon].best_witness_of:
+                if name in known:
+                    best[name] = known[name]
+    attempt.owner = next((half.owner for half in sides if half.owner), None)
     for name, value in (facts | best).items():
         setattr(attempt, name, value)
     if attempt.slot_freed is None and (starter := sides.starter) and starter.daemon_exit is not None:
@@ -35,7 +35,9 @@ def _on_one_clock(half: Half, offset: float) -> dict[str, Any]:
 
 
 def _copy_fields(attempt: Attempt, half: Half) -> None:
-    attempt.job, attempt.pilot = half.job or attempt.job, half.pilot or attempt.pilot
+    attempt.job = half.job or attempt.job
+    if half.pilot:
+        attempt.pilot = half.pilot
     if half.slot and not (attempt.slot or "").startswith(half.slot + "_"):  # keep slot1_4 rather than slot1
         attempt.slot = half.slot
     if runs_on_execute_host(half):

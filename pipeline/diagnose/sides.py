@@ -10,11 +10,18 @@ class Sides:
     """One attempt's halves: the submit side's first, and on each side the leading one first."""
 
     def __init__(self, halves: Sequence[Half]) -> None:
-        halves = _without_repeated_lines(halves)
-        self.submit = [half for half in halves if half.daemon not in EXECUTE_SOURCES]
-        self.execute = [half for half in halves if half.daemon in EXECUTE_SOURCES]
-        self.records = [half for half in self.submit if half.daemon not in PROCESS_LOGS]  # of event logs and histories
-        named: dict[SourceName, Half] = {half.daemon: half for half in halves}
+        self.submit: list[Half] = []
+        self.execute: list[Half] = []
+        self.records: list[Half] = []  # the submit side's from event logs and histories
+        named: dict[SourceName, Half] = {}
+        for half in _without_repeated_lines(halves):
+            named[half.daemon] = half
+            if half.daemon in EXECUTE_SOURCES:
+                self.execute.append(half)
+            else:
+                self.submit.append(half)
+                if half.daemon not in PROCESS_LOGS:
+                    self.records.append(half)
         self.shadow, self.schedd = named.get("shadow"), named.get("schedd")
         self.starter, self.startd = named.get("starter"), named.get("startd")
 

@@ -89,19 +89,22 @@ class PackedAttempts:
         if half.job:
             if half.job in self._by_job:
                 near = self._by_job.near(half.job, time, _SAME_JOB_ID)
-                fitting = [(abs(start - time), item) for start, item in near if self._may_be_of(item, half)]
+                fitting = [(abs(start - time), item) for start, item in self._on_its_hosts(near, half)]
                 found.update(item for _, item in sorted(fitting)[:_SAME_JOB])
         elif half.daemon == "starter":
             for label in labels_of_place(half):
                 found.update(item for _, item in self._by_label.near(label, time, _SAME_HOST))
         return found
 
-    def _may_be_of(self, item: str, half: Half) -> bool:
-        outline = self._table[self._prefix + item].outline
-        if half.daemon in SUBMIT_SOURCES and outline.submit_host is not None:
-            return outline.submit_host == half.host
-        labels = labels_of_place(half)
-        return not labels or not outline.labels or not set(labels).isdisjoint(outline.labels)
+    def _on_its_hosts(self, attempts: list[tuple[float, str]], half: Half) -> Iterator[tuple[float, str]]:
+        submits, labels = half.daemon in SUBMIT_SOURCES, set(labels_of_place(half))
+        for attempt in attempts:
+            outline = self._table[self._prefix + attempt[1]].outline
+            if submits and outline.submit_host is not None:
+                if outline.submit_host == half.host:
+                    yield attempt
+            elif not (labels and outline.labels and labels.isdisjoint(outline.labels)):
+                yield attempt
 
     def _index(self, item: str, packed: Packed) -> None:
         outline = packed.outline

@@ -12,6 +12,7 @@ import msgspec
 
 MAX_DEPTH = 32
 _LARGEST = 2**62
+_NUMBERS = (int, float)
 # Histories escape only the quote, so a Windows folder's name ends in what looks like an escape.
 _STRING = r'"(?:[^"\\]++|\\"(?!; \w+ = | [\]}]|,"|$)|\\)*+"'
 _TOKEN = re.compile(rf'{_STRING}|[\[\]{{}}();,=]|[^\s"\[\]{{}}();,=]++')
@@ -39,13 +40,13 @@ class Ad:
     def text(self, *names: str) -> str | None:
         """The first of them that is a string and not empty."""
         for name in names:
-            if type(value := self.get(name)) is str and value:
+            if name in self._values and type(value := self.get(name)) is str and value:
                 return value
         return None
 
     def integer(self, *names: str) -> int | None:
         for name in names:
-            if type(value := self.get(name)) in (int, float) and abs(value) < _LARGEST:
+            if name in self._values and type(value := self.get(name)) in _NUMBERS and abs(value) < _LARGEST:
                 return int(value)
         return None
 
@@ -64,6 +65,8 @@ class LongAd(Ad):
 
 def parse_value(text: str) -> Any:
     """A string, number, bool, list, or dict with names in lower case; otherwise None."""
+    if len(text) < 19 and text.isdecimal() and text.isascii():  # as most are
+        return int(text)
     text = text.strip()
     if text[:1] not in ("[", "{"):
         return _literal(text)
@@ -73,6 +76,8 @@ def parse_value(text: str) -> Any:
 
 def _literal(text: str) -> Any:
     if text[:1] == '"':
+        if "\\" not in text:
+            return text[1:-1] if text.find('"', 1) == len(text) - 1 else None
         return text[1:-1].replace('\\"', '"') if _WHOLE_STRING.fullmatch(text) else None
     if number := _NUMBER.fullmatch(text):
         return float(text) if number.lastindex else int(text)

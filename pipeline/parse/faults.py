@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -41,11 +41,11 @@ _UNC = re.compile(r"[\\/]{2}[^\\/]")
 
 def without_source_position(text: str) -> str:
     """A path after `in file` belongs to the machine that built HTCondor."""
-    return _SOURCE_POSITION.split(text, maxsplit=1)[0]
+    return _SOURCE_POSITION.split(text, maxsplit=1)[0] if '" at line ' in text else text
 
 
 def sandbox_pid(text: str) -> int | None:
-    found = _SANDBOX.search(without_source_position(text))
+    found = _SANDBOX.search(without_source_position(text)) if "dir_" in text else None
     return int(found[1]) if found else None
 
 
@@ -81,6 +81,8 @@ class FaultReader:
         self._knowledge = knowledge
         self._file_errors = knowledge.rules_of(FileError)
         self._hold_codes = knowledge.rules_of(HoldCode)
+        # Several logs quote one reason, and a storm repeats it.
+        self._reason_in_words = lru_cache(1024)(self._first_reason)
 
     @cached_property
     def _reasons(self) -> list[tuple[re.Pattern[str], Reason]]:
@@ -148,7 +150,7 @@ class FaultReader:
     def _read(self, report: _Report, message: Message | None, groups: dict[str, Any]) -> _Reading:
         """The words say more than the code, and the code more than the line that carries both."""
         row = self._hold_code(report.code, report.subcode) if report.code else None
-        reason, found = self._find_reason(report, row)
+        reason, found = self._find_reason(report)
         rules = [rule for rule in (reason, row, message) if rule]
         if message and message.cause:  # a line that reports a failure is no eviction, whatever it quotes
             rules = [rule for rule in rules if not rule.eviction]
@@ -171,14 +173,21 @@ class FaultReader:
             file = as_the_owner_knows_it(file)
         return _Reading(rule, file, errno, direction)
 
-    def _find_reason(self, report: _Report, row: HoldCode | None) -> tuple[Reason | None, dict[str, Any]]:
+    def _find_reason(self, report: _Report) -> tuple[Reason | None, dict[str, Any]]:
         """The first rule that fits the words and does not contradict the code, with its pattern's groups."""
         text = without_source_position(report.reason)
         if not text and not report.plugin_result:
             return None, {}
-        plugin = plugin_error(text, report.plugin_result)
-        for reason, groups in self._fitting_reasons(text, plugin):
-            if reason.by_policy and report.code not in _POLICY_CODES:
+        if report.plugin_result:
+            return self._first_reason(text, report.code, report.subcode, report.plugin_result)
+        return self._reason_in_words(text, report.code, report.subcode)
+
+    def _first_reason(
+        self, text: str, code: int, subcode: int, plugin_result: Mapping[str, Any] | None = None
+    ) -> tuple[Reason | None, dict[str, Any]]:
+        row = self._hold_code(code, subcode) if code else None
+        for reason, groups in self._fitting_reasons(text, plugin_error(text, plugin_result)):
+            if reason.by_policy and code not in _POLICY_CODES:
                 continue
             overruled = row and row.decides and (reason.cause, reason.eviction) != (row.cause, row.eviction)
             if not overruled or reason.id in self._knowledge.site_rules:

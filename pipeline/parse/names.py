@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from sys import intern
 from typing import NamedTuple
 
 from pipeline.parse.header import SLOT
@@ -9,9 +10,9 @@ from schemas.sources import SourceName, source_of
 
 USUAL_SLOT = re.compile(r"(?:slot|vm)\d+(?:_\d+)*", re.IGNORECASE)
 _SLOT = re.compile(SLOT, re.ASCII)
-_ADDRESS = re.compile(r"<\[?([^?>\]]*?)\]?(?::(\d+))?[?>]")
-_ALIAS = re.compile(r"[?&]alias=([^&>]+)")
-_SOCK = re.compile(r"[?&]sock=([^&>]+)")
+_ADDRESS = re.compile(r"<\[?([\d.]++(?=:\d+[?>])|[^?>\]]*?)\]?(?::(\d+))?[?>]")
+_ALIAS = re.compile(r"alias=(?<=[?&]alias=)([^&>]+)")
+_SOCK = re.compile(r"sock=(?<=[?&]sock=)([^&>]+)")
 _STARTER_NAME = re.compile(rf"(?:Error from|starter on|execution point|startd) ({SLOT}@(?:[^\s@]*@)?[\w.-]*\w)")
 _IP = re.compile(r"[\d.]+|[\da-fA-F]*:[\da-fA-F:.]*")
 
@@ -23,6 +24,7 @@ class Address(NamedTuple):
     endpoint: str  # tells one process of a host from the others, however the address was rewritten
 
 
+@lru_cache(maxsize=1024)
 def daemon_and_slot(stream: str) -> tuple[SourceName | None, str | None]:
     source, suffix = source_of(stream), stream.partition(":")[0].partition(".")[2]
     if suffix.startswith("testing"):  # the startd's probe of its starter, which runs no job
@@ -31,18 +33,20 @@ def daemon_and_slot(stream: str) -> tuple[SourceName | None, str | None]:
     return source.name if source else None, usual[0].lower() if usual else suffix if _SLOT.fullmatch(suffix) else None
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=1024)
 def read_address(sinful: str) -> Address:
+    """Interned, since every attempt on a host names it again."""
     place, alias, sock = _ADDRESS.match(sinful), _ALIAS.search(sinful), _SOCK.search(sinful)
     ip, port = place.groups() if place else (None, None)
-    return Address(ip or None, alias and alias[1], "CCBID=" in sinful, sock[1] if sock else port or "")
+    name = alias and intern(alias[1])
+    return Address(intern(ip) if ip else None, name, "CCBID=" in sinful, sock[1] if sock else port or "")
 
 
 @lru_cache(maxsize=8192)
 def split_slot_name(name: str) -> tuple[str | None, str]:
     """`slot1_8@glidein_41@exec1` is slot1_8 on exec1."""
     first, at, _ = name.partition("@")
-    return first if at and _SLOT.fullmatch(first) else None, name.rpartition("@")[2]
+    return intern(first) if at and _SLOT.fullmatch(first) else None, intern(name.rpartition("@")[2])
 
 
 @lru_cache(maxsize=8192)

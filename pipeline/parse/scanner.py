@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from pipeline.knowledge.model import Message
 from pipeline.knowledge.tables import Knowledge, beginnings_of, lead_of
@@ -12,6 +11,7 @@ from schemas.sources import SourceName
 # Rules see this much of a message, which bounds the time that any pattern can take. The store keeps all of it.
 MAX_MESSAGE = 4096
 
+_AFTER_RETURN = re.compile(r"\r.*")
 _PREFIXES: dict[SourceName, str] = {
     "shadow": f"(?>{SHADOW_PREFIX}|)",
     "startd": f"(?>{STARTD_PREFIX}|)",
@@ -20,11 +20,7 @@ _PREFIXES: dict[SourceName, str] = {
 
 # Stamp (empty for a line without a header), pid tag, the prefix's two parts, the lead that matched, the message.
 ScannedLine = tuple[str, str, str, str, str, str]
-
-
-class Candidate(NamedTuple):
-    match: Callable[[str], re.Match[str] | None]
-    rule: Message
+Candidate = tuple[Callable[[str], re.Match[str] | None], Message]  # a rule, after what matches its pattern
 
 
 class Scanner:
@@ -36,16 +32,18 @@ class Scanner:
             inner = _trie(lead for before, own, _ in self._rules if before == skipped for lead in own)
             leads += rf"|(?={skipped}{{0,{MAX_MESSAGE}}}?(?:{inner}))"
         header = rf"(?>({STAMP}){TAGS}{_PREFIXES.get(daemon, '()()')}|)"
-        self._find = re.compile(rf"\n{header}(?=({leads})|(?(1)(?!)))([^\r\n]{{0,{MAX_MESSAGE}}})", re.ASCII).findall
+        self._find = re.compile(rf"\n{header}(?=({leads})|(?(1)(?!)))(.{{0,{MAX_MESSAGE}}}+)", re.ASCII).findall
         self.candidates = _Candidates(self._rules, knowledge)
 
     def scan(self, text: str) -> list[ScannedLine]:
         """Every line that begins like a rule, and every line without a header."""
+        if "\r" in text:  # a message ends there
+            text = _AFTER_RETURN.sub("", text)
         return self._find("\n" + text, 0, len(text) + 1 - text.endswith("\n"))
 
     def rule(self, rule_id: str) -> Candidate | None:
         rules = (rule for _, _, rule in self._rules if rule.id == rule_id)
-        return next((Candidate(re.compile(rule.pattern, re.ASCII).match, rule) for rule in rules), None)
+        return next(((re.compile(rule.pattern, re.ASCII).match, rule) for rule in rules), None)
 
 
 class _Candidates(dict[str, list[Candidate]]):
@@ -56,7 +54,7 @@ class _Candidates(dict[str, list[Candidate]]):
 
     def __missing__(self, found: str) -> list[Candidate]:
         self[found] = [
-            Candidate(self._matcher(rule), rule)
+            (self._matcher(rule), rule)
             for before, leads, rule in self._rules
             if found.startswith(leads) or (before and _may_follow(before, leads, found))
         ]
