@@ -3,7 +3,7 @@
 from urllib.parse import quote, urlencode
 
 
-def page_url(base: str, page: str, **query: str | None) -> str:
+def page_url(base: str, page: str, /, **query: str | None) -> str:
     """Such as BASE/incident?id=33a2e7c7. An empty `base` gives a link from one page to another.
 
     Every page is one level deep, so such links also hold behind a proxy that serves them below a path.

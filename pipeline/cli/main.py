@@ -16,6 +16,7 @@ COMMANDS = {
     "demo": "find the storms in bundled logs, with no servers",
     "analyze": "summarise logs at rest",
     "watch": "follow logs live, in one process",
+    "serve": "show live pages from a store or the server",
     "explain": "diagnose a pasted excerpt, or a job in a store",
     "incidents": "list, filter and show incidents",
     "report": "write an HTML report from a store",

@@ -9,8 +9,6 @@ from pipeline.cli.times import past_moment
 from pipeline.errors import UserError
 from pipeline.text import counted, printable
 
-_LASTING = ("clock_offset", "silent_host", "lagging_host")
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "TIME is a time in UTC, such as 2026-03-02T08:00, or a while ago, such as 12h or 7d."
@@ -24,20 +22,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pipeline.reports.html import write_html
     from pipeline.store.open import open_store
+    from pipeline.web.report import write_report
 
     if args.since is not None and args.until is not None and args.since > args.until:
         raise UserError("--since is later than --until")
-    scope = {"pool": args.pool, "since": args.since, "until": args.until}
-    with open_store(settings_from(args), args.store, write=False) as store:
-        incidents, tickets = store.incidents(**scope), store.deliveries(pool=args.pool)
-        # A clock that is still off, or a host that is still silent, matters however long ago it was first noted.
-        findings = [
-            finding
-            for finding in store.findings(pool=args.pool, until=args.until)
-            if finding.time >= (args.since or 0) or (finding.active and finding.kind in _LASTING)
-        ]
-        count = write_html(args.html, store.attempts(**scope), incidents, findings, tickets)
+    settings = settings_from(args)
+    with open_store(settings, args.store, write=False) as store:
+        count = write_report(args.html, store, args.pool, args.since, args.until, settings.serve.url)
     print(printable(f"Wrote {args.html}: {counted(count, 'attempt')}"), file=sys.stderr)
     return 0

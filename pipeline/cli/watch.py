@@ -1,13 +1,14 @@
 import argparse
 import logging
-import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 
 from pipeline.cli.options import add_config, add_log_options, settings_from
+from pipeline.cli.signals import stop_signals
+from pipeline.settings.root import Settings
 from pipeline.text import counted, printable
 
 
@@ -22,28 +23,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     ):
         add(flag, dest=f"set.tickets.{setting}", action="store_const", const=True, help=meaning)
     add("--json", action="store_true", help="print each change as one line of JSON")
+    add(
+        "--listen",
+        nargs="?",
+        const="",
+        metavar="[ADDRESS:]PORT",
+        help="also serve the live pages (default: on 127.0.0.1:8642)",
+    )
     add_log_options(parser)
     add_config(parser)
-
-
-@contextmanager
-def _stop_signals() -> Iterator[Callable[[], bool]]:
-    """The first Ctrl-C or SIGTERM asks for an orderly end; a second does not wait."""
-    caught: list[int] = []
-
-    def restore() -> None:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-    def stop(number: int, _: object) -> None:
-        caught.append(number)
-        restore()
-
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield lambda: bool(caught)
-    finally:
-        restore()
 
 
 def _say(text: str) -> None:
@@ -51,19 +39,45 @@ def _say(text: str) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pipeline.drivers.follow import Follower
     from pipeline.drivers.resume.home import default_store
+
+    vars(args)["set.serve.listen"] = args.listen or None
+    settings, serve = settings_from(args), args.listen is not None
+    store, settings = (args.store, settings) if args.store else default_store(args.paths, settings, needed=serve)
+    if store and not args.store:
+        _say(f"Results and tickets are remembered in {store}; --store names another place.")
+    return watch(args.paths, settings, store, host=args.host, as_json=args.json, serve=serve)
+
+
+def watch(
+    paths: list[Path],
+    settings: Settings,
+    store: Path | None,
+    *,
+    host: str | None = None,
+    as_json: bool = False,
+    serve: bool = False,
+    notice: str | None = None,
+    each_round: Callable[[], object] = lambda: None,
+) -> int:
+    """With `serve`, which needs a store, the pages are up from the start and show `notice`."""
+    from pipeline.drivers.follow import Follower
     from pipeline.drivers.watch import Watcher
     from pipeline.reports.live import LiveReport
 
-    settings = settings_from(args)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pipeline").setLevel(logging.INFO)
-    store, settings = (args.store, settings) if args.store else default_store(args.paths, settings)
-    follower, report = Follower(args.paths, settings, args.host), LiveReport(as_json=args.json)
-    with _stop_signals() as stopped, Watcher(follower, settings, store, stopped) as watcher:
-        if store and not args.store:
-            _say(f"Results and tickets are remembered in {store}; --store names another place.")
+    if serve:
+        from pipeline.store.open import open_store
+        from pipeline.web.guards import Guard
+        from pipeline.web.server import serving
+
+        guard = Guard(settings.serve)
+    follower, report = Follower(paths, settings, host), LiveReport(as_json=as_json)
+    with stop_signals() as stopped, Watcher(follower, settings, store, stopped) as watcher, ExitStack() as pages:
+        if serve:
+            reader = pages.enter_context(open_store(settings, store, write=False))
+            _say(f"The pages are at {pages.enter_context(serving(reader, settings, guard, store, notice))}")
         _say("Reading the logs so far. Ctrl-C stops.")
         for number, news in enumerate(watcher.changes()):
             for text in report.lines(news, time.time()):
@@ -73,6 +87,7 @@ def run(args: argparse.Namespace) -> int:
                 _say(f"Up to date with {counted(hosts, 'host')}, {counted(incidents, 'incident')} open. Watching.")
             elif number == 0:
                 _say("No ShadowLog, StarterLog, StartLog or SchedLog there yet (analyze reads saved logs). Watching.")
+            each_round()
         pending = watcher.tickets.pending()
     _say(f"Stopped with {counted(report.open_incidents, 'incident')} open.")
     if pending and store:

@@ -1,4 +1,4 @@
-"""The store of a run that sends tickets and was given none."""
+"""The store of a run that sends tickets or serves pages, and was given none."""
 
 import os
 from collections.abc import Iterable
@@ -12,12 +12,15 @@ from schemas.records import derive_id
 _KEEP_DAYS = {"keep_lines_days": 14, "keep_attempts_days": 90}
 
 
-def default_store(paths: Iterable[str | Path], settings: Settings) -> tuple[Path | None, Settings]:
+def default_store(
+    paths: Iterable[str | Path], settings: Settings, needed: bool = False
+) -> tuple[Path | None, Settings]:
     """A folder for these logs in the user's state folder, and settings under which it cannot grow for ever.
 
-    Without one, the next run could not know which storms have their ticket.
+    Without one, the next run could not know which storms have their ticket. With `needed` there is one
+    even if no ticket is sent.
     """
-    if settings.tickets.dry_run or not settings.tickets.all_targets():
+    if not needed and (settings.tickets.dry_run or not settings.tickets.all_targets()):
         return None, settings
     home = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
     kept = {name: getattr(settings.clickhouse, name) or days for name, days in _KEEP_DAYS.items()}

@@ -1,0 +1,1 @@
+"""What the pages ask the store, one module for each topic. Every query limits its rows."""
