@@ -47,7 +47,7 @@ def create_app(
     store = store.bounded(settings.serve.query_seconds, MAX_ROWS)
     flags = ["--store", str(directory.absolute())] if directory else []
 
-    def respond(page: Page, status: int = 200, **more: object) -> Response:
+    def respond(page: Page, status: int = 200, /, **more: object) -> Response:
         link, current = partial(page_url, ""), flask.request.path[1:]
         usual = {"visit": None, "scope": None, "link": link, "nav": link, "current": current, "notice": notice}
         # A mistyped address may be deeper than any page.

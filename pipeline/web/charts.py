@@ -65,7 +65,7 @@ def draw(series: Sequence[Series], axis: Axis, zoom: Callable[[int, int], str]) 
         css=[],
         js=[],
     )
-    bars = []
+    bars: list[dict[str, object]] = []
     for bucket in buckets:
         start, end = axis.time(bucket), axis.time(bucket + 1)
         present = [one for one in series if one.counts[bucket]]

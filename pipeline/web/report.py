@@ -19,7 +19,7 @@ from pipeline.links import page_url
 from pipeline.settings.root import Settings
 from pipeline.store.open import open_store
 from pipeline.store.store import Store
-from pipeline.text import iso_time
+from pipeline.text import iso_time, printable
 from pipeline.web.listing import Listing
 from pipeline.web.overview import overview
 from pipeline.web.queries.activity import busy_range
@@ -113,7 +113,8 @@ def _link(page: str, /, **query: str | None) -> str:
     """The file has no other pages. Its script narrows the list of failures to what the link names."""
     if page == "incident":
         return f"#incident-{query['id']}"
-    return "#" + page_url("", page, **query).removeprefix("./")
+    as_listed = {name: value and printable(value) for name, value in query.items()}
+    return "#" + page_url("", page, **as_listed).removeprefix("./")
 
 
 def _failures_link(incident: Incident) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from pipeline.detect.paths import locate
+from pipeline.detect.observe.paths import locate
 from pipeline.store.engine import Row
 from pipeline.store.store import Store
 from pipeline.web.axis import Axis

@@ -50,9 +50,9 @@ def two_logs(store: Store, attempt: Attempt) -> tuple[Log | None, Log | None]:
 
 def _shadow_lines(store: Store, attempt: Attempt, end: float) -> list[Line]:
     """The job's lines, less those of its shadows before and after, and with the rest of a message of several lines."""
-    span = attempt.started - _SAME_MOMENT, end + _SAME_MOMENT
+    since, until = attempt.started - _SAME_MOMENT, end + _SAME_MOMENT
     where = {"pool": attempt.pool, "host": attempt.submit_host, "daemon": "shadow"}
-    headed = _fetch(store, "parsed AND job = {job:String}", *span, job=attempt.job, **where)
+    headed = _fetch(store, "parsed AND job = {job:String}", since, until, job=attempt.job, **where)
     inside = attempt.started + _SAME_MOMENT, end - _SAME_MOMENT
     own = [one for one in headed if one.pid in (attempt.shadow_pid, None) or inside[0] < one.time < inside[1]]
     if not own:
@@ -83,7 +83,7 @@ def _starter_lines(store: Store, attempt: Attempt, end: float) -> list[Line]:
     return [one for one in lines if attempt.slot and not one.pid and since - 1 <= one.time <= until + 1]
 
 
-def _fetch(store: Store, condition: str, since: float, until: float, **params: object) -> list[Line]:
+def _fetch(store: Store, condition: str, since: float, until: float, /, **params: object) -> list[Line]:
     span = {"since": max(int(since), 0), "until": min(int(until) + 1, 2**32 - 1)}
     return [Line(*row) for row in reversed(store.query(_LINES.replace("CONDITION", condition), params | span).rows)]
 
