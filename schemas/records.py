@@ -28,6 +28,7 @@ Shell = Literal["sh", "cmd", "powershell"]
 SUBMIT_DAEMONS: tuple[Daemon, ...] = ("shadow", "schedd")
 EXECUTE_DAEMONS: tuple[Daemon, ...] = ("starter", "startd")
 MAX_INPUT_FILES = 32
+MAX_NAMES = 50  # in each of an incident's lists
 
 
 def derive_id(*parts: object) -> str:
@@ -171,6 +172,9 @@ class Incident(Record, kw_only=True):
     # Names are sorted and capped; the counts above are whole.
     job_ids: tuple[str, ...] = ()  # submit1.example.org#12.0
     owners: tuple[str, ...] = ()
+    sites: tuple[str, ...] = ()
+    without_owner: int = 0  # attempts whose owner no log names
+    without_site: int = 0
     execute_hosts: tuple[str, ...] = ()
     submit_hosts: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
@@ -183,6 +187,11 @@ class Incident(Record, kw_only=True):
     commands: tuple[Command, ...] = ()  # in the order to run them
     earlier: tuple[str, ...] = ()  # ids of earlier incidents with this culprit, newest first
     sample: Attempt | None = None
+
+    @property
+    def is_of_one_user(self) -> bool:
+        """Whether its culprit's kind shows that all its jobs have one owner."""
+        return self.kind in ("job", "cluster", "workflow", "owner")
 
     @property
     def is_of_several_hosts(self) -> bool:

@@ -74,6 +74,9 @@ _NEW_IN_INCIDENTS = [
     Column("disconnected", INTEGER, "Of its attempts, those that have not failed yet, but wait for a reconnect"),
     Column("path_hosts", TEXTS, "The hosts that have the culprit, if it is a local path"),
     Column("last_ended", MAYBE_TIME, "When its last attempt ended"),
+    Column("sites", TEXTS, "Sites at which its attempts failed; capped"),
+    Column("without_owner", INTEGER, "Its attempts whose owner no log names"),
+    Column("without_site", INTEGER, "Its attempts whose site no log names"),
     *v2_jobs.NEW_IN_INCIDENTS,
 ]
 _INCIDENTS = [*v1_columns.INCIDENTS, *_NEW_IN_INCIDENTS]

@@ -26,6 +26,7 @@ class Summary(Struct, kw_only=True):
     seconds_lost: float
     names: dict[str, set[str]]  # the distinct jobs, hosts, files and so on
     more: dict[str, int] = {}  # how many of those were let go
+    unnamed: dict[str, int] = {}  # how many failures have no known owner, and how many no site
 
     @classmethod
     def of(cls, failures: list[Failure]) -> "Summary":
@@ -47,6 +48,7 @@ class Summary(Struct, kw_only=True):
             trials=dict(Counter([failure.trial for failure in failures])),
             seconds_lost=fsum([failure.seconds_lost for failure in failures]),
             names={field: found - {None} for field, found in names.items()},
+            unnamed=dict(Counter(name for f in failures for name in ("owner", "site") if not getattr(f.origin, name))),
         )
 
     def __add__(self, other: "Summary") -> "Summary":
@@ -60,6 +62,7 @@ class Summary(Struct, kw_only=True):
             seconds_lost=self.seconds_lost + other.seconds_lost,
             names={field: self.all(field) | other.all(field) for field in self.names.keys() | other.names.keys()},
             more=dict(Counter(self.more) + Counter(other.more)),
+            unnamed=dict(Counter(self.unnamed) + Counter(other.unnamed)),
         )
 
     @property
