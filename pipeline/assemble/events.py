@@ -27,7 +27,8 @@ from schemas.records import Phase
 
 _AFTERMATH = 30  # seconds for which the schedd and the shadow may still write of an attempt's end
 _AT_ONCE = 5
-_POLICY_HOLDS = (3, 5, 26, 27)  # these also hit jobs that are idle
+_JOB_POLICY = 3
+_POLICY_HOLDS = (_JOB_POLICY, 5, 26, 27)  # these also hit jobs that are idle
 _RECONNECT_FAILED = 1008  # the vacate code, which the event itself lacks
 _STATES_ZONE = re.compile(r"(?:Z|:\d\d(?:\.\d+)?[+-][\d:]+)$")
 _XML_FRAME = ("<?xml", "<!DOCTYPE", "<classads", "</classads")
@@ -320,7 +321,9 @@ class EventLog(RecordLog):
 
         def apply(half: Half) -> None:
             self.hold(half, text, codes)
-            if isinstance(reason, Eviction) and "OnExitHold" in text:
+            # on_exit_hold may have words of its own, and then shows only in following the output at once.
+            sent = half.output_began and "transferring_since" not in half.facts and time - half.last <= 1
+            if isinstance(reason, Eviction) and ("OnExitHold" in text or (sent and codes[0] == _JOB_POLICY)):
                 half.job_ended = True
             else:
                 self.end_for(half, reason, text)

@@ -15,6 +15,7 @@ _ADDRESS_DETAILS = re.compile(r"\?(?:addrs|CCBID|PrivNet|PrivAddr|sock|noUDP|ali
 _ABSOLUTE = re.compile(r"/(?!/)|[A-Za-z]:[\\/]")
 _FIRST_HOST = re.compile(r"\{(execute|submit)_host\}")
 _WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\")
+_GOES_ON_HOLD = 112  # the shadow's exit status
 _TRANSFER_HOLDS = {"input": 13, "output": 12}
 _SIZE_HOLDS = {"input": 32, "output": 33}
 
@@ -70,7 +71,8 @@ def _next_step(attempt: Attempt, advice: Rule | Cause, sides: Sides) -> str:
 
 def _infer_hold_code(attempt: Attempt, sides: Sides) -> None:
     """From 23.8.1 no daemon logs the code of a hold for a failed transfer, which follows from its direction."""
-    unlogged = attempt.held and attempt.hold_code is None and sides.shadow and sides.shadow.evicted
+    held = attempt.held or attempt.shadow_exit == _GOES_ON_HOLD
+    unlogged = held and attempt.hold_code is None and sides.shadow and sides.shadow.evicted
     codes = _SIZE_HOLDS if attempt.cause == "transfer_limit" else _TRANSFER_HOLDS
     if unlogged and attempt.phase in codes and attempt.cause not in ("unknown", "checkpoint_failed"):
         attempt.hold_code, attempt.hold_subcode = codes[attempt.phase], attempt.errno

@@ -16,7 +16,7 @@ class AttemptSpool:
         self._database = sqlite3.connect("")  # SQLite deletes it
         self._database.execute(
             "CREATE TABLE attempts (id TEXT PRIMARY KEY, superseded, started, outcome, cause, confidence, submit, "
-            "lost, record)"
+            "lost, node, record)"
         )
 
     def close(self) -> None:
@@ -34,15 +34,16 @@ class AttemptSpool:
                 attempt.pair_confidence,
                 attempt.shadow_pid is not None,
                 attempt.seconds_lost,
+                attempt.node,
                 encode(attempt) if self._keep_whole else None,
             )
             for attempt in attempts
         )
-        self._database.executemany("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        self._database.executemany("REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def __iter__(self) -> Iterator[Attempt]:
         decode = msgspec.msgpack.Decoder(Attempt).decode
-        rows = self._database.execute("SELECT record FROM attempts WHERE NOT superseded ORDER BY started, id")
+        rows = self._database.execute("SELECT record FROM attempts WHERE NOT superseded ORDER BY started, node, id")
         return (decode(record) for (record,) in rows)
 
     def tallies(self) -> list[Tally]:
