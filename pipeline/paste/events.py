@@ -21,7 +21,7 @@ _FIXED_LINE = (
     r"|Job was (?:not )?checkpointed\.|Job terminated and was requeued)"
     r"|Partitionable Resources[ :]+Usage +Request(?: +Allocated)?|(?:Cpus|G[Pp][Uu]s|Memory \(MB\)) +:[ \d.]+"
     r"|SlotName: \S+|Trying to reconnect to \S+ <[^>]*>|Can not reconnect to \S+ rescheduling job"
-    r"|Transferring to host: <[^>]*>|Seconds spent in queue: \d+|DAG Node: \S+"
+    r"|Transferring to host: <[^>]*>|Seconds spent in queue: \d+|DAG Node: \S+|\[ DAGNodeName = [^\]]{1,600}\]"
 )
 _FIXED = re.compile(_FIXED_LINE)
 _FIXED_OR_ATTRIBUTE = re.compile(rf'{_FIXED_LINE}|(?<!\S)[A-Z]\w{{0,80}} = (?:"[^"]*"|\S+)')

@@ -40,7 +40,7 @@ def diagnosis(attempt: Attempt) -> list[tuple[str, str]]:
         ("File", attempt.file and attempt.file + on_host),
         ("Phase", attempt.phase and _PHASES[attempt.phase]),
         ("At fault", _SIDES[attempt.side] if attempt.side else "these lines do not show which side"),
-        ("Time lost", _lost(attempt) + ("; the job is now held" if attempt.held else "")),
+        ("Time lost", _lost(attempt) + ("; the job was put on hold" if attempt.held else "")),
         *(("" if number else "Codes", code) for number, code in enumerate(attempt.codes)),
         ("Pairing", _pairing(attempt)),
         ("Clocks", _clocks(attempt.clock_offset)),

@@ -8,6 +8,7 @@ from pipeline.knowledge.tables import Knowledge
 from pipeline.paste.ads import JobAd
 from pipeline.reports.diagnosis import diagnosis, job_and_place
 from pipeline.reports.missing import missing_logs
+from pipeline.story.model import DagStory, JobStory
 from pipeline.story.reasons import Reasons
 from pipeline.text import counted, duration, plain_time
 from schemas.records import Attempt, Finding, Incident
@@ -23,6 +24,8 @@ class Explanation:
     findings: Sequence[Finding]
     ads: Sequence[JobAd] = ()
     notes: Sequence[str] = ()
+    jobs: Sequence[JobStory] = ()
+    dags: Sequence[DagStory] = ()
 
 
 class Section(NamedTuple):
@@ -61,10 +64,20 @@ def failed_first(attempts: Iterable[Attempt]) -> list[Attempt]:
 
 
 def summary_of(explanation: Explanation, knowledge: Knowledge) -> Summary:
-    """Each kind of failure once in full, the commonest first, and the other attempts in a line each."""
+    """Each kind of failure once in full, the commonest first, and the other attempts in a line each.
+
+    Beside a story it has only what that leaves out: a job's evidence, and the notes.
+    """
     failures, others = _groups(explanation)
     sections: list[Section] = []
     said: set[str] = set()
+    stories: list[JobStory | DagStory] = [*explanation.jobs, *explanation.dags]
+    if stories:
+        said.update(story.next_step for story in explanation.jobs if story.next_step)
+        sections += [_failure(group.shown[0], said) for group in failures if explanation.jobs]
+        sections += _ads(explanation)
+        notes = [*(note for story in stories for note in story.notes), *(one.message for one in explanation.findings)]
+        return Summary([], sections, list(dict.fromkeys([*notes, *explanation.notes])))
     for group in failures:
         first, *alike = group.shown
         sections.append(_failure(first, said))
@@ -75,7 +88,7 @@ def summary_of(explanation: Explanation, knowledge: Knowledge) -> Summary:
         title = "Other attempts" if failures else "Attempts"
         sections.append(Section(title, items=_listed(map(_in_brief, others.shown), others)))
     sections += stops
-    sections += [Section(f"The job ad{f' of {ad.job}' * bool(ad.job)}", _history(ad)) for ad in _notable(explanation)]
+    sections += _ads(explanation)
     shown = {one.execute_host or "" for group in failures for one in group.shown if one.clock_offset}
     findings = [one for one in explanation.findings if one.kind != "clock_offset" or one.host not in shown]
     doubts = [one.doubt for one in others.shown if one.doubt][:1]
@@ -164,10 +177,11 @@ def _failure(attempt: Attempt, said: set[str]) -> Section:
     return Section(title, _known(facts), attempt=None if _is_ad(attempt) else attempt)
 
 
-def _notable(explanation: Explanation) -> list[JobAd]:
+def _ads(explanation: Explanation) -> list[Section]:
     """The ads of jobs that were started more than once."""
     restarted = [ad for ad in explanation.ads if ad.shadow_starts and (ad.shadow_starts > 1 or ad.shadow_exceptions)]
-    return sorted(restarted, key=lambda ad: not ad.retry_loop)[:_LISTED]
+    shown = sorted(restarted, key=lambda ad: not ad.retry_loop)[:_LISTED]
+    return [Section(f"The job ad{f' of {ad.job}' * bool(ad.job)}", _history(ad)) for ad in shown]
 
 
 def _history(ad: JobAd) -> list[tuple[str, str]]:

@@ -55,6 +55,7 @@ _NO_SPACE = re.compile("No space left on device|NOT_ENOUGH_SPACE")
 _SINCE = "fromUnixTimestamp64Milli(toInt64(round({since:Float64} * 1000)))"
 _UNTIL = "fromUnixTimestamp64Milli(toInt64(round({until:Float64} * 1000)))"
 _IN_POOL = "pool = {pool:String}"
+_DAG_NODES = "SELECT pool, submit_host, job FROM stored_job_events WHERE dag_job = {dag:String}"
 _INCIDENT_IDS = """(
     SELECT {incident:String} UNION ALL SELECT arrayJoin(arrayPushBack(aliases, id)) FROM incidents
     WHERE id = {incident:String} OR has(aliases, {incident:String})
@@ -175,8 +176,12 @@ class Store:
         since: float | None = None,
         until: float | None = None,
         ended_since: float | None = None,
+        dag_job: str | None = None,
     ) -> Iterator[Attempt]:
-        """In order of start. The time range takes those that started or failed in it; `incident` may be an alias."""
+        """In order of start. The time range takes those that started or failed in it; `incident` may be an alias.
+
+        `dag_job` takes the attempts of that DAGMan job's nodes.
+        """
         members = f"SELECT pool, attempt_id FROM stored_memberships FINAL WHERE incident_id IN {_INCIDENT_IDS}"
         return self._records(
             Attempt,
@@ -185,6 +190,7 @@ class Store:
             pool=(pool, _IN_POOL),
             job=(job, "job = {job:String}"),
             submit_host=(submit_host, "submit_host = {submit_host:String}"),
+            dag=(dag_job, f"(dag_job = {{dag:String}} OR (pool, ifNull(submit_host, ''), job) IN ({_DAG_NODES}))"),
             incident=(incident, f"(pool, id) IN ({members})"),
             outcome=(outcome, "outcome = {outcome:String}"),
             since=(since, f"(started >= {_SINCE} OR failed_at >= {_SINCE})"),
@@ -216,7 +222,6 @@ class Store:
         dag_job: str | None = None,
     ) -> list[JobEvent]:
         """Each change once, by job and time. `dag_job` takes the events of that DAGMan job and of its nodes."""
-        nodes = "SELECT pool, submit_host, job FROM stored_job_events WHERE dag_job = {dag:String}"
         found = self._records(
             JobEvent,
             "stored_job_events FINAL WHERE true",
@@ -224,7 +229,7 @@ class Store:
             pool=(pool, _IN_POOL),
             job=(job, "job = {job:String}"),
             submit_host=(submit_host, "submit_host = {submit_host:String}"),
-            dag=(dag_job, f"(job = {{dag:String}} OR (pool, submit_host, job) IN ({nodes}))"),
+            dag=(dag_job, f"(job = {{dag:String}} OR (pool, submit_host, job) IN ({_DAG_NODES}))"),
         )
         return distinct(found)
 

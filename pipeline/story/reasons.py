@@ -23,22 +23,21 @@ class Reasons:
         found = self._reader.read_reason(text, 0, code=code, subcode=subcode)
         if isinstance(found, Fault):
             return self._of_fault(found, job)
-        return self._of_stop(found.why, "after_hold")
+        codes, why = self._knowledge.codes, found.why
+        return Meaning() if why == "unknown" else Meaning(codes["eviction"][why], codes["after_hold"].get(why))
 
     def of_removal(self, text: str) -> Meaning:
         """A site may remove a job for a limit that it went over, and says so in words of its own."""
         found = self._reader.read_reason(text, 0)
+        advice = self._knowledge.codes["after_removal"].get(found.why if isinstance(found, Eviction) else found.cause)
+        if not advice:
+            return Meaning()
         if isinstance(found, Eviction):
-            return self._of_stop(found.why, "after_removal") if found.why != "removed" else Meaning()
-        advice = self._knowledge.codes["after_removal"].get(found.cause)
-        return self._of_fault(found, None)._replace(next_step=advice) if advice else Meaning()
+            return Meaning(self._knowledge.codes["eviction"][found.why], advice)
+        return self._of_fault(found, None)._replace(next_step=advice)
 
     def saved_its_work(self, text: str) -> bool:
         return self._reader.read_reason(text, 0) == Eviction("checkpointed")
-
-    def _of_stop(self, why: str, advice: str) -> Meaning:
-        codes = self._knowledge.codes
-        return Meaning() if why == "unknown" else Meaning(codes["eviction"][why], codes[advice].get(why))
 
     def _of_fault(self, fault: Fault, job: str | None) -> Meaning:
         rule, cause = self._knowledge.rules.get(fault.rule), self._knowledge.causes[fault.cause]

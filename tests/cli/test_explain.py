@@ -1,5 +1,7 @@
 import io
 import json
+import re
+import shutil
 import subprocess
 import sys
 
@@ -8,6 +10,8 @@ import pytest
 from pipeline.cli.main import main
 from pipeline.demo import DEMO_LOGS
 from tests.paste.mangle import quote, wrap
+from tests.story.test_dag import real_dag
+from tools.manual import DOCS
 
 STARTER = """\
 03/14/25 09:00:41 (pid:88) ** condor_starter (CONDOR_STARTER) STARTING UP
@@ -118,7 +122,7 @@ def test_harmless_lines_are_no_failure(explain):
         (["nowhere.txt"], "cannot read nowhere.txt: No such file"),
         (["12.0"], "use --job 12.0"),
         (["--job", "twelve"], "is no job id"),
-        (["a.txt", "--job", "1.0"], "not both"),
+        (["a.txt", "--store", "results"], "not both"),
     ],
 )
 def test_a_wrong_call_gets_one_line(capsys, words, message):
@@ -162,3 +166,22 @@ def test_a_report_from_a_store_keeps_to_its_time_range(store, tmp_path):
     assert condorscope("report", "--store", store, "--html", page, "--since", first.stdout.strip()).returncode == 0
     assert "1 incident," in page.read_text()
     assert "files1" not in page.read_text()
+
+
+def test_a_stored_dag_and_a_stored_job_are_told_as_their_files_tell_them(tmp_path):
+    (tmp_path / "logs").mkdir()
+    real_dag(tmp_path)
+    shutil.copy(tmp_path / "run.dag.nodes.log", tmp_path / "logs")
+    options = ("--timezone", "UTC", "--store", tmp_path / "store")
+    assert condorscope("analyze", tmp_path / "logs", *options).returncode == 0
+    (dag,) = json.loads(condorscope("explain", "--job", "1", "--json", *options).stdout)["dags"]
+    (align,) = (node for node in dag["nodes"] if node["state"] == "held")
+    assert (dag["state"], align["name"], align["cause"]) == ("stuck", "align", "input_missing")
+    stored = condorscope("explain", "--job", align["job"], *options).stdout
+    assert stored == condorscope("explain", "--job", align["job"], "--timezone", "UTC", tmp_path / "logs").stdout
+    assert stored.startswith("Job 36.0 is held")
+
+
+def test_the_manual_shows_real_output(explain):
+    reason, shown = re.findall(r"(?s)```text\n(.*?)```", (DOCS / "explain.md").read_text())
+    assert explain(reason) == shown

@@ -153,7 +153,7 @@ def test_events_as_people_change_them(text, job):
 
 def test_a_removal_by_a_sites_limit_is_explained_though_it_is_no_failure():
     reason = "Job removed by SYSTEM_PERIODIC_REMOVE due to wall time exceeded allowed max."
-    text = f"{EVENTS.partition('012 (')[0]}009 (041.000.000) 2025-03-14 09:21:00 Job was aborted.\n\t{reason}\n...\n"
+    text = f"{EVENTS.partition('012 (')[0].partition('...')[2]}009 (041.000.000) 2025-03-14 09:21:00 Job was aborted.\n\t{reason}\n...\n"
     assert [attempt.outcome for attempt in explain(text).attempts] == ["removed"]
     section = summary(text).sections[-1]
     assert section.title.endswith("was removed: the job ran longer than it is allowed to.")
