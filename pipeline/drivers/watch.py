@@ -23,7 +23,9 @@ from schemas.records import Delivery, Finding, HostStatus, Incident, Record
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.5
-COMMIT_SECONDS = 2  # each commit makes parts that ClickHouse must merge
+# A change to an incident is committed at once. The pauses between other commits then grow from the first of these
+# to the second, since each commit makes parts that ClickHouse must merge.
+_LEAST_PAUSE, _MOST_PAUSE = 1, 10
 CAUGHT_UP_BYTES = 256 << 10
 _RECENT_SECONDS = 7 * 86400
 
@@ -86,7 +88,7 @@ class Watcher:
             pass
         run.commit(finish=True, goes_on=self._goes_on)
         self._watching = True
-        replays, committed = -1, time.monotonic()
+        replays, committed, pause = -1, time.monotonic(), _LEAST_PAUSE
         while self._goes_on():
             if replays != run.replays:
                 replays = run.replays
@@ -100,9 +102,9 @@ class Watcher:
             now = time.time()
             for heartbeat in follower.heartbeats(now):
                 run.feed(heartbeat, now)
-            if run.has_incidents() or time.monotonic() - committed >= COMMIT_SECONDS:
-                run.commit(goes_on=self._goes_on)
-                committed = time.monotonic()
+            if (urgent := run.has_incidents()) or time.monotonic() - committed >= pause:
+                run.commit(finish=not urgent, goes_on=self._goes_on)
+                committed, pause = time.monotonic(), _LEAST_PAUSE if urgent else min(2 * pause, _MOST_PAUSE)
 
     def _goes_on(self) -> bool:
         return not self._stopped()
