@@ -1,6 +1,5 @@
 """Detection for one pool: takes in records, has the due work done, and keeps memory bounded."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from math import inf
 from zlib import crc32
@@ -21,7 +20,9 @@ from pipeline.state import State
 from schemas.records import Attempt, DaemonChange, Finding, HostStatus, Incident, Membership, derive_id
 
 KEEP = 0.9  # of `max_attempts`, so that forgetting is seldom needed
+RUNNING = 2  # times `max_attempts` may run besides
 MAX_PAST_INCIDENTS = 1000
+TICK = 10  # seconds of logs after which waits are measured again
 
 Output = list[Incident | Membership | Finding]
 
@@ -58,7 +59,10 @@ class PoolDetector:
             self._add_success(record)
             if record.id not in self._counted:
                 self._add_failure(record)
-            if len(self._failures.table) + len(self._successes.table) > self._rules.settings.max_attempts:
+            limit = self._rules.settings.max_attempts
+            if self._successes.running > RUNNING * limit:
+                self._successes.keep_running(int(KEEP * RUNNING * limit))
+            if self._held() > limit:
                 self._forget()
         elif isinstance(record, HostStatus):
             self._add_status(record)
@@ -118,6 +122,8 @@ class PoolDetector:
             self._changed_from = min(
                 self._changed_from, self._restarts.table[name][0].time - max(offset, hosts.offset(name))
             )
+        if hosts.read_until(name) // TICK == read_until // TICK:
+            return
         for failure in self._failures.waiting.at(name).values():
             if failure.weight != (weight := self._weight(failure)):
                 failure.weight = weight
@@ -128,7 +134,7 @@ class PoolDetector:
         """Most disconnects heal, so an early warning takes more of them, or a longer wait."""
         if not failure.waiting:
             return 1.0
-        waited = self._hosts.read_until(failure.witness) - failure.time
+        waited = self._hosts.read_until(failure.witness) // TICK * TICK - failure.time
         return min(max(waited // self._rules.settings.disconnected_after, 0), 2) / 2
 
     def _failure_changed(self, failure: Failure) -> None:
@@ -150,35 +156,30 @@ class PoolDetector:
         for family, due in self._throttle.due(*now, everything):
             self._throttle.done(family, self._follower.update(family, due), *now)
 
+    def _held(self) -> int:
+        return len(self._failures.table) + len(self._successes.table) - self._successes.running
+
     def _forget(self) -> None:
         """Lets the periods longest unchanged go. Age is no guide: backfills are old, and a wrong clock looks new."""
         self._work(everything=True)
-        limit, successes = self._rules.settings.max_attempts, self._successes
-        ended: dict[int, list[str]] = defaultdict(list)
-        running = []
-        for id_, success in successes.table.items():
-            if success.ended < inf:
-                ended[period_of(success.ended)].append(id_)
-            else:
-                running.append((success.started, id_))
-        going = (
-            [id_ for _, id_ in sorted(running)[: max(len(running) - limit * 2 // 5, 0)]]
-            if len(running) > limit // 2
-            else []
-        )
+        failures, excess = self._failures, self._held() - KEEP * self._rules.settings.max_attempts
+        # Attempts that wait for a reconnect will be heard of again, and would then count twice.
+        awaited = {period_of(each.time) for filed in failures.waiting.values() for each in filed.values()}
+        ended = self._successes.ended_by_period()
         failed: list[Failure] = []
-        periods = set()
-        for period in sorted(map(int, self._touched), key=lambda period: (self._touched[str(period)], period)):
-            if len(self._failures.table) + len(successes.table) - len(going) - len(failed) <= KEEP * limit:
+        periods: set[int] = set()
+        for period in sorted(map(int, self._touched), key=lambda n: (n in awaited, self._touched[str(n)], n)):
+            if excess <= 0:
                 break
             periods.add(period)
             self._touched.drop(str(period))
-            going += ended[period]
-            failed += [failure for filed in self._failures.by_family.values() for failure in filed.at(period).values()]
+            own = [failure for filed in failures.by_family.values() for failure in filed.at(period).values()]
+            failed += own
+            excess -= len(own) + len(ended[period])
         self._follower.seal(periods)
-        successes.forget(going)
+        self._successes.forget([id_ for period in periods for id_ in ended[period]])
         for failure in failed:
-            self._failures.remove(failure)
+            failures.remove(failure)
         for id_ in [id_ for id_, period in self._counted.items() if period in periods]:
             self._counted.drop(id_)
         self._incidents.horizon = horizon = max([int(self.horizon), *((period + 1) * PERIOD for period in periods)])

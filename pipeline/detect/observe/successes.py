@@ -1,6 +1,7 @@
 """The attempts that got going, by host, site, cluster, workflow and owner. Failures are weighed against them."""
 
 from bisect import bisect_left, bisect_right, insort
+from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache
 from math import inf
@@ -12,6 +13,7 @@ from msgspec.structs import asdict, astuple, replace
 
 from pipeline.detect.observe.failures import BAD_EXIT, Origin, cause_of, origin_of
 from pipeline.detect.observe.index import shared
+from pipeline.detect.rules import period_of
 from pipeline.state import State
 from schemas.records import Attempt
 
@@ -112,9 +114,31 @@ class Successes:
                 return new.ended
         return min(each.started for each in (old, new) if each)
 
+    @property
+    def running(self) -> int:
+        return len(self.of(POOL).by_start) - len(self.of(POOL).by_end)
+
+    def ended_by_period(self) -> defaultdict[int, list[str]]:
+        ended = defaultdict(list)
+        for id_, success in self.table.items():
+            if success.ended < inf:
+                ended[period_of(success.ended)].append(id_)
+        return ended
+
+    def keep_running(self, count: int) -> None:
+        """Forgets those that have run longest: their ends are the likeliest to have been lost."""
+        running = sorted((each.started, id_) for id_, each in self.table.items() if each.ended == inf)
+        self.forget([id_ for _, id_ in running[:-count]])
+
     def forget(self, attempt_ids: list[str]) -> None:
+        going = {self.table[id_] for id_ in attempt_ids}
         for id_ in attempt_ids:
-            self.set(id_, None)
+            self.table.drop(id_)
+        for key in {key for success in going for key in _keys(success)}:
+            timeline = self._timelines[key]
+            timeline.by_start = [each for each in timeline.by_start if each not in going]
+            timeline.by_end = [each for each in timeline.by_end if each not in going]
+            self._prune(key)
 
     def _index(self, success: Success) -> None:
         for key in _keys(success):
@@ -131,10 +155,13 @@ class Successes:
             for ordered, time in ((timeline.by_start, _STARTED), (timeline.by_end, _ENDED)):
                 if time(success) < inf:
                     del ordered[ordered.index(success, bisect_left(ordered, time(success), key=time))]
-            if not timeline.by_start:
-                del self._timelines[key]
-                if key[0] == "execute_host":
-                    self._hosts.discard(key[1])
+            self._prune(key)
+
+    def _prune(self, key: Key) -> None:
+        if not self._timelines[key].by_start:
+            del self._timelines[key]
+            if key[0] == "execute_host":
+                self._hosts.discard(key[1])
 
 
 def _keys(success: Success) -> tuple[Key, ...]:
