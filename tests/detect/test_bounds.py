@@ -10,6 +10,7 @@ import pytest
 from pipeline.detect.follow.follower import Follower
 from schemas.records import EvidenceLine
 from tests.detect.support import BROKEN, DISK, MISSING, START, STORAGE, Run, failure, failures, status, successes
+from tools.evaluation.scale import grid
 
 SAVED = Path(__file__).with_name("saved-state-1.msgpack.gz")
 
@@ -116,3 +117,12 @@ def test_a_long_sample_is_saved_small_and_quoted_whole():
     storm, run = failures(5, DISK, on="h", lines=lines), Run(saved={})
     assert saved_size(run.feed(storm[:4])) < len(msgspec.msgpack.encode(storm[:4])) / 3
     assert run.feed(storm[4:]).incidents[0].sample == storm[0]
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_lost_site_is_one_incident_for_a_few_looks_at_each_record(named, looked_at):
+    batches = list(grid(2000, named, step=60))
+    run = Run(max_attempts=2000).feed(*batches).finish()
+    assert [(each.attempts, each.disconnected) for each in run.incidents] == [(400, 0)]
+    assert {each.state for each in run.by_id.values()} <= {"open", "merged"}
+    assert sum(looked_at) < 8 * sum(map(len, batches))

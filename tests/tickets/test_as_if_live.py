@@ -21,7 +21,9 @@ def test_each_storm_opens_one_ticket_that_names_its_culprit(name, github, clock)
     feed_as_if_live(CAPTURES[name].with_name("logs"), {"it": github.settings()}, clock)
     assert len(github.tickets) == len(STORMS[name])
     for storm in STORMS[name]:
-        culprits = [f"{one['kind'].replace('_', ' ')} {one['key']}:" for one in storm["any_of"]]
+        culprits = [
+            f"{one['kind'].replace('_', ' ')} {one['key']}{end}" for one in storm["any_of"] for end in (":", " on ")
+        ]
         assert any(culprit in ticket.title for culprit in culprits for ticket in github.tickets)
 
 

@@ -19,7 +19,7 @@ CLOSE = 4.8  # a rival that costs less than this more is named too
 MIN_BYSTANDERS = 3  # successes that clear a rival
 JUST_AFTER = 900  # seconds after a daemon's change in which a storm may be its doing
 
-_DID_WELL: dict[Trial, str] = {"start": "started well", "run": "ran on", "end": "completed", "exit": "did well"}
+_DID_WELL: dict[Trial, str] = {"start": "started well", "run": "ran on", "end": "completed", "exit": "ran well"}
 _RIVALS = ("cluster", "execute_host", "submit_host", "file_server", "site")
 _WHOSE = {"execute_host": "on this host", "site": "at this site", "owner": "of this user"}
 _CHANGED = {"started": "started", "reconfigured": "was reconfigured", "upgraded": "changed its version", "died": "died"}
@@ -79,7 +79,7 @@ class Evidence:
         if culprit.within == "execute" and self._trial != "run":
             everywhere = sum(self._count(Culprit("cluster", cluster)) for cluster in summary.all("cluster"))
             here = sum(
-                self._trials.alike(part, self._own, self._trial).count(self._first, self._last)
+                self._trials.alike(part, self._own, self._trial).exactly(self._first, self._last)
                 for part in culprit.parts
             )
             if self._trial != "exit" and everywhere - here >= MIN_BYSTANDERS:
@@ -101,7 +101,7 @@ class Evidence:
         return tuple(found)
 
     def _count(self, culprit: Culprit) -> int:
-        return sum(t.count(self._first, self._last) for t in self._trials.against(culprit, self._own, self._trial))
+        return sum(t.exactly(self._first, self._last) for t in self._trials.against(culprit, self._own, self._trial))
 
     def _sole_others(self) -> Iterator[Culprit]:
         """The possible culprits of another sort that every failure has in common."""
@@ -125,7 +125,8 @@ class Evidence:
             return costs.fault(culprit, self._own).cost - (costs.naming(self._own) if culprit.hosts else 0)
 
         least, rival = min((cost(rival), rival) for rival in self._rivals)
-        return rival if least - cost(self._culprit) < CLOSE and self._count(rival) < MIN_BYSTANDERS else None
+        cleared = merged(self._trials.against(rival, self._own, self._trial)).count(self._first, self._last)
+        return rival if least - cost(self._culprit) < CLOSE and cleared < MIN_BYSTANDERS else None
 
     def _rates(self) -> Iterator[str]:
         culprit, own, summary, did_well = self._culprit, self._own, self._summary, self._did_well
@@ -138,7 +139,7 @@ class Evidence:
         went_wrong = "exited badly" if self._trial == "exit" else "failed"
         went_wrong = "lost contact" if any(failure.waiting for failure in own) else went_wrong
         if culprit.within == "paths":
-            read = self._trials.readers(culprit, own, self._trial).count(self._first, self._last)
+            read = self._trials.readers(culprit, own, self._trial).exactly(self._first, self._last)
             unseen = self._count(culprit) - read
             sentence = f"{since}{counted(len(own), 'attempt')} failed on this path"
             if read or (self._trials.sees_inputs(own[0], self._trial) and not unseen):
@@ -153,7 +154,7 @@ class Evidence:
         near = self._failures.during(own[0].family, range(period_of(self._first), period_of(self._last) + 1))
         alike = [f for f in near if self._first <= f.time <= self._last and f.cause in summary.causes]
         failed = len(alike) - len(culprit.among(alike))
-        passed = self._trials.tally(POOL, self._trial).count(self._first, self._last) - here
+        passed = self._trials.tally(POOL, self._trial).exactly(self._first, self._last) - here
         if failed or passed:
             yield f"Elsewhere in that time, {number(failed)} {went_wrong} in this way and {number(passed)} {did_well}."
 
@@ -187,7 +188,9 @@ class Evidence:
             for change in self._restarts.on(host, ("master", daemon))
             if change.kind in _CHANGED and -SLACK <= first - change.time <= JUST_AFTER
         ]
-        if not changes or (commonest(self._summary.sides) == "user" and self._culprit.within in ("jobs", "paths")):
+        if self._culprit.within in ("jobs", "paths"):  # a mere restart breaks neither
+            changes = [change for change in changes if change.kind in ("upgraded", "reconfigured")]
+        if not changes:
             return None
         change = max(changes, key=lambda each: (each.kind == "upgraded", each.time, each.id))
         versions = f" from {change.previous_version} to {change.condor_version}" if change.previous_version else ""

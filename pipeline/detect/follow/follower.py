@@ -153,7 +153,7 @@ class Follower:
             standing: dict[Culprit, Standing] = {
                 part: Standing(episode.last, bool(episode.culprit.hosts))
                 for episode in before
-                if not episode.loop
+                if not episode.loop and (episode.past or period_of(episode.reached) < period)
                 for part in episode.culprit.parts
             }
             storms = list(self._scorer.storms(family, period, standing))

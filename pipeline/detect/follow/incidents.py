@@ -19,7 +19,6 @@ from schemas.records import Incident, Membership
 MAX_EARLIER = 5
 MAX_ALIASES = 1000
 STANDING = ("open", "resolved")
-_AGAIN = " (again from "
 
 
 class Incidents:
@@ -81,7 +80,7 @@ class Incidents:
         This is the one rule of identity: an incident that takes over another's failures continues it.
         """
         heirs: dict[str, Counter[str]] = defaultdict(Counter)  # by former id: the failures that each draft took over
-        culprits = {draft.culprit for draft, _ in drafts}
+        culprits = {_named(draft) for draft, _ in drafts}
         for draft, failures in drafts:
             id_ = draft.incident.id
             for failure in failures:
@@ -89,7 +88,7 @@ class Incidents:
                     heirs[failure.last_incident][id_] += 1
                 self.assign(failure, id_)
             if old := self.table.get(id_):
-                culprits.add(old.culprit)
+                culprits.add(_named(old))
                 draft.left_pool, draft.back = old.left_pool, old.back
                 draft.reconnected = old.reconnected if old.incident.state in STANDING else 0
                 draft.incident.aliases = old.incident.aliases
@@ -100,7 +99,7 @@ class Incidents:
         former = former | {id_ for id_ in withdrawn if id_ in self.table and not self.table[id_].episodes}
         former -= {draft.incident.id for draft, _ in drafts}
         for id_ in sorted(former):
-            culprits.add(self.table[id_].culprit)
+            culprits.add(_named(self.table[id_]))
             self._retire(self.table[id_], heirs[id_], former)
         for culprit in culprits:
             self._note_earlier(culprit)
@@ -139,14 +138,14 @@ class Incidents:
         followed = self.table[id_]
         self.table.drop(id_)
         self.of_family.remove(followed.family, id_)
-        self._against.remove(followed.culprit, id_)
+        self._against.remove(_named(followed), id_)
         for host in _waits_for(followed):
             self._open.remove(host, id_)
 
     def _index(self, followed: Followed) -> None:
         id_ = followed.incident.id
         self.of_family.add(followed.family, id_, followed)
-        self._against.add(followed.culprit, id_, followed)
+        self._against.add(_named(followed), id_, followed)
         for host in _waits_for(followed):
             self._open.add(host, id_, followed)
 
@@ -161,7 +160,7 @@ class Incidents:
         # Failures are taken over also where they came back under new ids, as when a starter finds its shadow.
         renamed = [
             id_
-            for id_, other in self._against.at(old.culprit).items()
+            for id_, other in self._against.at(_named(old)).items()
             if other.episodes and id_ not in retiring
             if other.incident.first_failure <= was.last_failure + old.quiet
             if was.first_failure <= other.incident.last_failure + old.quiet
@@ -187,17 +186,21 @@ class Incidents:
         """Also keeps a culprit's incidents from having one title."""
         standing = [each for each in self._against.at(culprit).values() if each.episodes]
         earlier: tuple[str, ...] = ()
+        causes = set()
         for followed in sorted(standing, key=lambda each: (each.incident.first_failure, each.incident.id)):
             incident = followed.incident
-            title = (
-                incident.title.rpartition(_AGAIN)[0]
-                if incident.earlier and _AGAIN in incident.title
-                else incident.title
-            )
-            title += f"{_AGAIN}{plain_time(incident.first_failure)})" if earlier else ""
+            again = f" (again from {plain_time(incident.first_failure)})"
+            title = incident.title.removesuffix(again) + (again if incident.cause in causes else "")
+            causes.add(incident.cause)
             self.put(replace(followed, incident=replace(incident, earlier=earlier, title=title)))
             earlier = (incident.id, *earlier)[:MAX_EARLIER]
 
 
 def _waits_for(followed: Followed) -> Iterable[str]:
     return set(followed.witnesses()) if followed.incident.state == "open" else ()
+
+
+def _named(followed: Followed) -> Culprit:
+    """Its culprit as a title names it: a group by its first host."""
+    culprit = followed.culprit
+    return culprit._replace(hosts=(culprit.key,)) if culprit.hosts else culprit

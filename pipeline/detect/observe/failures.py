@@ -59,6 +59,7 @@ class Failure(Struct, array_like=True, eq=False, gc=False):
     sides_heard: tuple[str, ...]  # submit, execute: whose logs told of it
     shape: str | None  # of an error that no rule knows
     waiting: bool  # for a reconnect
+    may_be_eviction: bool  # its sources cannot tell
     weight: float = 1.0  # towards the threshold; it grows with the wait
     blamed: bool = False  # it is in an episode
     incident: str | None = None
@@ -134,6 +135,7 @@ def failure_of(attempt: Attempt, cause: str, causes: Mapping[str, Cause], digest
         sides_heard=shared(tuple(sorted({SOURCES[name].side for name in attempt.logs}))),
         shape=shape,
         waiting=waiting,
+        may_be_eviction=cause == LOST and bool(attempt.doubt),
     )
 
 

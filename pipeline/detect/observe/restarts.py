@@ -9,6 +9,7 @@ from pipeline.detect.observe.failures import LOST, Failure
 from pipeline.state import State
 from schemas.records import DaemonChange
 
+REFUSED = "activation_failed"
 MAX_PER_HOST = 40
 SLACK = 10  # seconds by which two hosts' stamps of one moment may differ
 WARM_UP = 60  # seconds after a start in which old claims still fail
@@ -36,7 +37,7 @@ class Restarts:
 
     def excuses(self, failure: Failure) -> bool:
         """Whether it is what an admin's drain or restart does to attempts: refuse them, or make them wait."""
-        if failure.cause not in ("activation_failed", LOST) or not self.table:
+        if failure.cause not in (REFUSED, LOST) or not self.table:
             return False
         if failure.waiting and self._is_stopping(failure.origin.submit_host, "schedd", failure.time):
             return True

@@ -95,7 +95,7 @@ class Costs:
             fixed = row.cost_if.get(side, row.cost) + self._breadth(culprit, failures, side)
         if culprit.hosts:
             fixed += self.naming(failures) * (1 - len(known) / len(culprit.hosts))
-        fixed += log1p((last - first) / 600)
+        fixed += log1p((last - first) / (60 if trial == "run" else 600))  # running jobs are lost at one stroke
         successes: float = sum(tally.count(first, last) for tally in self.trials.against(culprit, failures, trial))
         if culprit.kind == "directory" and _is_top(culprit, failures):
             unseen = names_inputs(failures[0], trial)
@@ -135,8 +135,10 @@ class Costs:
         """What it costs to assume that things which often go wrong apart have gone wrong together."""
         if culprit.hosts:
             return GROUP if not failures[0].on_pilot else 1.0  # a site's pilots often go together
+        if culprit.scope:  # a bare name tells less than its cluster does, and may be another file in each
+            return 0.2 + 2 * (len({failure.origin.cluster for failure in failures}) - 1)
         if culprit.kind in ("job", "cluster", "file"):
-            return 0.2 if culprit.scope else 0.0  # a bare file name tells less than the cluster does
+            return 0.0
         if side != "user":
             return 0.15 * max(4 - culprit.depth, 0) - 0.001 * culprit.depth if culprit.kind == "directory" else 0.0
         origins = {failure.origin for failure in failures}
@@ -145,11 +147,10 @@ class Costs:
             return min(clusters - 1.0, MOST_CLUSTERS)
         cost = clusters - 1 - 0.001 * culprit.depth
         top = _is_top(culprit, failures)
+        depth = 1 if _is_homes(culprit) else culprit.depth + bool(locate(culprit.key).server)
         if top or clusters > 1:
             owners = len({origin.owner or origin.cluster for origin in origins})
-            cost += 1.5 * max(4 - culprit.depth - bool(locate(culprit.key).server), 0) + (owners - 1) * (
-                3.4 if top else 0.5
-            )
+            cost += 1.5 * max(4 - depth, 0) + (owners - 1) * (3.4 if top else 0.5)
             branches = Counter(locate(failure.file or "").folded(culprit.depth + 1) for failure in failures)
             if max(branches.values()) == len(failures) - 1 > 1:  # one typo beside a lost directory does not widen it
                 cost += USERS_ACCIDENT
@@ -166,5 +167,8 @@ def _is_top(directory: Culprit, failures: list[Failure]) -> bool:
     place = locate(failures[0].file or "")
     if directory.depth == 1 and not place.remote:
         return True
-    name = place.parts[directory.depth - 1].lower() if directory.depth else ""
-    return name in HOMES or failures[0].origin.owner in place.parts[directory.depth :]
+    return _is_homes(directory) or failures[0].origin.owner in place.parts[directory.depth :]
+
+
+def _is_homes(directory: Culprit) -> bool:
+    return any(name.lower() in HOMES for name in locate(directory.key).parts[-1:])

@@ -12,11 +12,11 @@ from pipeline.detect.observe.successes import Successes
 from pipeline.detect.observe.templates import templates_of
 from pipeline.detect.rules import HISTORY, PERIOD, Rule, Rules, period_of
 from pipeline.detect.score.cost import Costs, Fault, Standing, tried
+from pipeline.detect.score.exceptions import is_the_jobs_own_bug, may_be_a_restart, may_be_one_vacate
 from pipeline.detect.score.search import by_culprit, explain
-from pipeline.detect.score.trials import PAD, Trials
+from pipeline.detect.score.trials import Trials
 
 LINGERING = 0.45  # the failure rate that keeps a storm going below its threshold
-MIN_WITNESSES = 3  # successes elsewhere that make bad exits a host's doing
 MIN_HISTORY = 20  # attempts that give a usual rate
 
 
@@ -61,7 +61,7 @@ class Scorer:
     def _may_be_a_black_hole(self, accused: dict[Culprit, list[Failure]], trials: Trials) -> bool:
         """Saves the search where jobs exit badly by their own doing, as some always do."""
         least = self._rules.of(BAD_EXIT).threshold
-        return any(len(own) >= least and _works_elsewhere(culprit, own, trials) for culprit, own in accused.items())
+        return not all(is_the_jobs_own_bug(host, own, trials) for host, own in accused.items() if len(own) >= least)
 
     def _storm(self, fault: Fault, trials: Trials) -> Storm | None:
         culprit, failures = fault.culprit, fault.failures
@@ -69,7 +69,9 @@ class Scorer:
         reached = _reached(failures, rule)
         if reached is None and fault.standing and fault.rate >= LINGERING and any(f.weight for f in failures):
             reached = failures[-1].time
-        if reached is None or (fault.trial == "exit" and not _works_elsewhere(culprit, failures, trials)):
+        if reached is None or (fault.trial == "exit" and is_the_jobs_own_bug(culprit, failures, trials)):
+            return None
+        if not fault.standing and (may_be_one_vacate(failures) or may_be_a_restart(failures)):
             return None
         share, trial = fault.rate, fault.trial
         if trial == "run":  # shares are of attempts that end, however long the others run
@@ -108,23 +110,3 @@ def _reached(failures: list[Failure], rule: Rule) -> float | None:
         if weight >= rule.threshold:
             return failure.time
     return None
-
-
-def _works_elsewhere(culprit: Culprit, failures: list[Failure], trials: Trials) -> bool:
-    """Whether bad exits are a host's or a site's doing. Otherwise they are the users' own business."""
-    if culprit.within != "execute":
-        return False
-    there = set(culprit.hosts or [culprit.key])
-    peers = {
-        ("workflow", o.workflow) if o.workflow else ("cluster", o.cluster or "") for o in {f.origin for f in failures}
-    }
-    # One host can eat all the bad jobs at the end of a cluster, while the good ones still run elsewhere.
-    since = failures[0].started - PAD if len(peers) == 1 or culprit.hosts else 0.0
-    witnesses = [
-        each
-        for key in peers
-        for each in trials.proven(key, failures)
-        if (each.origin.site if culprit.kind == "site" else each.execute_host) not in there
-        if each.started >= since and each.ended >= failures[0].time
-    ]
-    return len(witnesses) >= MIN_WITNESSES

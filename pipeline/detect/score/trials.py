@@ -14,6 +14,15 @@ from pipeline.detect.rules import HISTORY
 
 PAD = 5  # seconds around a fault's failures in which a success still counts
 
+_ANY = ("running", "completed", "bad_exit", "stopped", "lost")
+# The fates that pass a trial at an attempt's start, and those that pass it at its end.
+_PASSED: dict[Trial, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "start": (_ANY, ()),
+    "run": (_ANY, ()),
+    "end": ((), ("completed", "bad_exit")),
+    "exit": (("running", "stopped", "lost"), ("completed",)),
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Tally:
@@ -33,6 +42,10 @@ class Tally:
     def count(self, first: float, last: float) -> int:
         return self.until(last) - self.before(first)
 
+    def exactly(self, first: float, last: float) -> int:
+        """Without the padding, for a figure that a reader may check."""
+        return self.count(first + PAD, last - PAD)
+
 
 def merged(tallies: list[Tally]) -> Tally:
     if len(tallies) == 1:
@@ -46,7 +59,8 @@ def merged(tallies: list[Tally]) -> Tally:
 
 
 def _moments(successes: Iterable[Success], trial: Trial) -> Tally:
-    times = [each.ended if trial == "end" else each.started for each in successes]
+    at_end = _PASSED[trial][1]
+    times = sorted([each.ended if each.fate in at_end else each.started for each in successes])
     return Tally(times, times)
 
 
@@ -71,13 +85,12 @@ class Trials:
         return [self.tally((part.kind, part.key), trial) for part in culprit.parts]
 
     def passed(self, key: Key, trial: Trial) -> list[Success]:
-        """In order of time. For `run`, only those that started between the two times."""
+        """For `run`, only those that started between the two times."""
         timeline = self.successes.of(key)
-        if trial == "end":
-            found = [each for each in timeline.ended(self.first, self.last) if each.fate in ("completed", "bad_exit")]
-        else:
-            bad = ("bad_exit", "lost") if trial == "exit" else ()
-            found = [each for each in timeline.started(self.first, self.last) if each.ran and each.fate not in bad]
+        at_start, at_end = _PASSED[trial]
+        found = [each for each in timeline.ended(self.first, self.last) if each.fate in at_end] if at_end else []
+        if at_start:
+            found += [each for each in timeline.started(self.first, self.last) if each.ran and each.fate in at_start]
         self.work += len(found)
         return found
 

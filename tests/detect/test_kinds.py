@@ -1,0 +1,149 @@
+"""Sites, silent black holes, workflows and owners, and paths whose readers are known."""
+
+import pytest
+
+from tests.detect.support import DISK, LOST, MISSING, START, STORAGE, attempt, detect, failure, failures, successes
+
+FETCH = STORAGE | {"cause": "plugin_failed", "suspects": ("file_server", "execute_host", "job", "cluster")}
+NOT_FOUND = MISSING | {"cause": "plugin_failed"}
+MEMORY = {"cause": "out_of_memory", "side": "user", "suspects": ("job", "cluster"), "ran": True}
+URL = "https://data.example.org/set/{}.tar"
+
+
+def at_site(site, n):
+    return {"site": site, "on": f"wn{n % 6}.{site}", "pilot": f"glidein_{n % 6}", "cluster": n % 3}
+
+
+def fetches(site, count=18):
+    return [each for n in range(count) for each in successes(1, at=n, input_files=(URL.format(n),), **at_site(site, n))]
+
+
+def failed_fetches(site, how=FETCH):
+    return [failure(n, how, file=URL.format(n), **at_site(site, n)) for n in range(18)]
+
+
+def bad_exits(count, *, every=2, clusters=(1,), **fields):
+    return [
+        attempt(n * every, outcome="completed", ran=True, exit_code=1, cluster=clusters[n % len(clusters)], **fields)
+        for n in range(count)
+    ]
+
+
+@pytest.mark.parametrize("how", [FETCH, NOT_FOUND], ids=["no answer", "the proxy answers 404"])
+def test_a_site_that_cannot_fetch_what_others_can_is_to_blame(how):
+    (incident,) = detect(failed_fetches("north", how), fetches("south")).incidents
+    assert (incident.kind, incident.key, incident.side) == ("site", "north", "execute")
+
+
+def test_a_server_that_fails_every_site_is_to_blame():
+    assert detect(failed_fetches("north"), failed_fetches("south")).culprits == [("file_server", "data.example.org")]
+
+
+def test_where_one_site_alone_uses_a_server_both_are_named():
+    (incident,) = detect(failed_fetches("north")).incidents
+    assert "data.example.org (or site north may be at fault)" in incident.title
+
+
+@pytest.mark.parametrize(("named", "kind"), [(True, "site"), (False, "execute_host")])
+def test_killed_pilots_of_one_slot_are_one_incident(named, kind):
+    def pilot(site, n):
+        return {"site": site if named else None, "on": f"wn{n}.{site}", "pilot": "glidein_1", "submit": f"s{n % 2}"}
+
+    killed = [failure(900 + n, LOST, started=START, **pilot("north", n)) for n in range(40)]
+    others = [attempt(0, ran=True, ended=None, **pilot("south", n)) for n in range(400)]
+    (incident,) = detect(killed, others).incidents
+    assert (incident.kind, incident.attempts) == (kind, 40)
+    assert incident.evidence[1] == "Elsewhere in that time, none failed in this way and 400 ran on."
+
+
+def test_one_bad_node_is_not_its_site():
+    full = failures(12, DISK, on="wn9.north", site="north", every=1)
+    assert detect(full, fetches("north")).culprits == [("execute_host", "wn9.north")]
+
+
+@pytest.mark.parametrize("ending", [{"exit_code": 127}, {"exit_code": None, "exit_signal": 4}])
+def test_a_host_where_jobs_end_badly_that_do_well_elsewhere_is_a_black_hole(ending):
+    eaten = [attempt(n, outcome="completed", ran=True, on="hole", cluster=n % 2, **ending) for n in range(20)]
+    (incident,) = detect(eaten, successes(5, cluster=0), successes(5, cluster=1)).incidents
+    assert (incident.key, incident.cause, incident.side) == ("hole", "job_fails_on_host", "execute")
+
+
+def test_a_site_can_be_a_black_hole():
+    eaten = [attempt(n, outcome="completed", ran=True, exit_code=1, **at_site("north", n)) for n in range(30)]
+    assert detect(eaten, fetches("south")).culprits == [("site", "north")]
+
+
+def test_jobs_that_still_run_elsewhere_show_a_black_hole():
+    running = [attempt(n, ran=True, ended=None) for n in range(20)]
+    assert detect(bad_exits(40, every=5, on="hole"), running).culprits == [("execute_host", "hole")]
+
+
+def test_a_host_that_is_broken_for_one_kind_of_job_is_still_blamed():
+    how = DISK | {"suspects": ("execute_host", "cluster", "job")}
+    plain = successes(200, every=0.2, on="h", cluster=2)
+    assert detect(failures(10, how, on="h"), plain, successes(40, every=1)).culprits == [("execute_host", "h")]
+
+
+def one_job_clusters(**fields):
+    return [failure(n * 9, MEMORY, cluster=100 + n, owner="ann", **fields) for n in range(12)]
+
+
+def test_a_dag_whose_every_node_fails_is_one_incident():
+    (incident,) = detect(one_job_clusters(dag_job="7.0"), successes(9, owner="ann")).incidents
+    assert incident.title == "12 attempts of workflow submit1#7 failed: why"
+
+
+def test_a_user_whose_every_cluster_fails_is_one_incident():
+    assert [each.title for each in detect(one_job_clusters()).incidents] == ["12 attempts of user ann failed: why"]
+
+
+def test_a_busy_users_few_mistakes_are_no_storm():
+    assert detect(one_job_clusters()[:6], successes(300, every=0.2, owner="ann")).culprits == []
+
+
+def test_a_bare_file_name_is_not_one_file_in_many_clusters():
+    how = MISSING | {"cause": "exec_failed", "file": "run.sh"}
+    assert detect([failure(n, how, cluster=n, owner="ann") for n in range(12)]).culprits == [("owner", "ann")]
+
+
+def test_a_missing_image_is_one_file():
+    how = {"cause": "container_failed", "suspects": ("job", "cluster", "file", "execute_host"), "file": "/cvmfs/i.sif"}
+    storm = [failure(n, how, cluster=n % 3, on=f"e{n % 4}", file_host=f"e{n % 4}") for n in range(24)]
+    assert detect(storm).culprits == [("file", "/cvmfs/i.sif")]
+
+
+@pytest.mark.parametrize("root", ["/data/survey/dr3", "https://files.example.org/pub/v7", "//files1/survey/dr3"])
+def test_a_directory_that_is_gone_is_one_incident_for_all_its_users(root):
+    storms = [
+        failures(6, MISSING, file=f"{root}/part{n}/{{}}", cluster=n, owner=f"user{n}", submit=f"s{n % 2}")
+        for n in range(5)
+    ]
+    assert [(each.kind, each.attempts) for each in detect(*storms).incidents] == [("directory", 30)]
+
+
+@pytest.mark.parametrize("home", ["/home", "/nfs/site/users"])
+def test_unrelated_directories_of_users_stay_apart(home):
+    users = ["ann", "bob", "cy", "dee"]
+    storms = [failures(6, MISSING, file=f"{home}/{u}/in/{{}}", cluster=n, owner=u) for n, u in enumerate(users)]
+    assert detect(*storms).culprits == [("directory", f"{home}/{user}/in") for user in users]
+
+
+def test_a_path_is_weighed_against_the_jobs_that_read_it():
+    def culprits(read):
+        storms = [failures(6, MISSING, file=f"/data/set/all/{part}/{{}}", cluster=n) for n, part in enumerate("abc")]
+        return [key for _, key in detect(*storms, successes(60, every=0.4, cluster=9, input_files=(read,))).culprits]
+
+    assert culprits("/data/other/x") == ["/data/set/all"]
+    assert culprits("/data/set/all/d/x") == [f"/data/set/all/{part}" for part in "abc"]
+
+
+def test_a_clusters_other_files_do_not_speak_for_a_path():
+    fine = successes(600, every=0.1, input_files=("/data/fine/x",))
+    (incident,) = detect(failures(12, MISSING, file="/data/gone/{}"), fine).incidents
+    assert incident.evidence[0] == "12 attempts failed on this path, while none whose job ads name it started well."
+
+
+def test_the_figures_count_only_the_storms_own_time():
+    before, during = successes(4, at=-4, every=1, on="h"), successes(2, at=3, every=1, on="h")
+    (incident,) = detect(failures(20, DISK, on="h", every=1), before, during).incidents
+    assert incident.evidence[0] == "20 attempts on this host failed, while 2 started well."
