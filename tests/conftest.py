@@ -10,6 +10,7 @@ import pytest
 from deploy.stack.clickhouse import ClickHouseServer
 from deploy.stack.kafka import KafkaServer
 from tests.support import require
+from tests.wine import serve_wine
 
 
 def _serve(server_type, directory):
@@ -27,6 +28,11 @@ def kafka(tmp_path_factory):
 @pytest.fixture(scope="session")
 def clickhouse(tmp_path_factory):
     yield from _serve(ClickHouseServer, tmp_path_factory.mktemp("clickhouse"))
+
+
+@pytest.fixture(scope="session")
+def wine(tmp_path_factory):
+    yield from serve_wine(tmp_path_factory.mktemp("wine"))
 
 
 @pytest.fixture

@@ -88,6 +88,17 @@ def causes_page():
             if rule.cause == name
         ]
         parts += [f"## {name}", f"Next step: {advice(cause.next_step)}", table(["Rule", "Rank", "When", "Says"], rows)]
+        if own := [f"`{one.id}`" for one in knowledge.commands.values() if name in one.causes]:
+            parts.append(f"Its own [commands](#commands): {', '.join(own)}.")
+    rows = [
+        [f"`{one.id}`", one.stage, ", ".join((*one.causes, *one.kinds)), f"`` {' '.join(one.run)} ``"]
+        for one in knowledge.commands.values()
+    ]
+    parts += [
+        "## Commands",
+        "Each is given where its [values](commands.md#your-own-commands) are known. The arguments are not quoted here.",
+        table(["Command", "Stage", "Only for these causes and culprits", "Runs"], rows),
+    ]
     return "\n\n".join(parts) + "\n"
 
 

@@ -1,11 +1,12 @@
 """Detection for one pool: takes in records, has the due work done, and keeps memory bounded."""
 
-from collections.abc import Mapping
 from math import inf
 from zlib import crc32
 
 import msgspec
 
+from pipeline.detect.commands.holds import Holds
+from pipeline.detect.commands.step import Remedies
 from pipeline.detect.follow.follower import Follower
 from pipeline.detect.follow.incidents import Incidents
 from pipeline.detect.hosts import Hosts
@@ -15,8 +16,9 @@ from pipeline.detect.observe.successes import Successes, success_of
 from pipeline.detect.rules import PERIOD, Rules, period_of
 from pipeline.detect.throttle import Throttle
 from pipeline.detect.upgrade import upgrade
-from pipeline.knowledge.model import Cause
+from pipeline.knowledge.tables import Knowledge
 from pipeline.state import State
+from schemas.jobs import HeldJob, JobEvent
 from schemas.records import Attempt, DaemonChange, Finding, HostStatus, Incident, Membership, derive_id
 
 KEEP = 0.9  # of `max_attempts`, so that forgetting is seldom needed
@@ -24,20 +26,22 @@ RUNNING = 2  # times `max_attempts` may run besides
 MAX_PAST_INCIDENTS = 1000
 TICK = 10  # seconds of logs after which waits are measured again
 
-Output = list[Incident | Membership | Finding]
+Output = list[Incident | Membership | HeldJob | Finding]
 
 _encode = msgspec.msgpack.Encoder().encode
 
 
 class PoolDetector:
-    def __init__(self, pool: str, state: State, rules: Rules, causes: Mapping[str, Cause]) -> None:
-        prefix = f"detect.{derive_id(pool)}"
+    def __init__(self, pool: str, state: State, rules: Rules, knowledge: Knowledge, site_attribute: str) -> None:
+        prefix, causes = f"detect.{derive_id(pool)}", knowledge.causes
         self._rules, self._causes = rules, causes
         self._hosts = hosts = Hosts(state, prefix, pool, rules.settings)
         self._failures, self._successes = failures, successes = Failures(state, prefix), Successes(state, prefix)
         self._restarts = restarts = Restarts(state, prefix, hosts)
         self._incidents = incidents = Incidents(state, prefix, pool, failures, successes, hosts, rules.settings)
         self._follower = Follower(state, prefix, pool, failures, successes, restarts, incidents, rules, causes)
+        holds = Holds(state, prefix, pool, failures.table, rules.settings.max_attempts // 5)
+        self._remedies = Remedies(state, prefix, holds, incidents.table, knowledge.commands.values(), site_attribute)
         self._throttle = Throttle(state, prefix)
         self._counters = state.table(f"{prefix}.counters", int)
         self._touched = state.table(f"{prefix}.periods", int)  # the number of each period's last record
@@ -53,12 +57,16 @@ class PoolDetector:
     def horizon(self) -> float:
         return self._incidents.horizon
 
-    def add(self, record: Attempt | HostStatus | DaemonChange | Finding) -> None:
+    def add(self, record: Attempt | HostStatus | DaemonChange | JobEvent | Finding) -> None:
+        if isinstance(record, JobEvent):
+            self._remedies.holds.add_event(record)
+            return
         self._records += 1
         if isinstance(record, Attempt):
             self._add_success(record)
             if record.id not in self._counted:
                 self._add_failure(record)
+            self._remedies.holds.add_attempt(record)
             limit = self._rules.settings.max_attempts
             if self._successes.running > RUNNING * limit:
                 self._successes.keep_running(int(KEEP * RUNNING * limit))
@@ -66,6 +74,7 @@ class PoolDetector:
                 self._forget()
         elif isinstance(record, HostStatus):
             self._add_status(record)
+            self._remedies.add_status(record)
         elif isinstance(record, DaemonChange):
             self._restarts.add(record)
             self._changed_from = min(self._changed_from, record.time - self._hosts.offset(record.host))
@@ -79,9 +88,10 @@ class PoolDetector:
         silent, gone = self._hosts.sweep()
         for host in gone:
             self._incidents.host_left(host)
+            self._remedies.host_left(host)
             self._restarts.table.drop(host)
         findings, self._findings = self._findings + silent, []
-        return [*self._incidents.take_output(), *findings]
+        return [*self._remedies.complete(self._incidents.take_output()), *findings]
 
     def _add_success(self, attempt: Attempt) -> None:
         success = success_of(attempt)

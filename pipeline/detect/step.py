@@ -1,4 +1,4 @@
-"""The detection step: attempts in; incidents, their members, and findings about hosts out."""
+"""The detection step: attempts in; incidents, their members, held jobs, and findings about hosts out."""
 
 from collections.abc import Sequence
 
@@ -9,6 +9,7 @@ from pipeline.knowledge.tables import load_knowledge
 from pipeline.settings.load import suggestion
 from pipeline.settings.root import Settings
 from pipeline.state import State
+from schemas.jobs import JobEvent
 from schemas.records import Attempt, DaemonChange, Finding, HostStatus
 
 
@@ -16,21 +17,22 @@ class Detector:
     """Once `finish` is called, the incidents depend on the attempts' last versions alone, and not on their order."""
 
     def __init__(self, settings: Settings, state: State) -> None:
-        causes = load_knowledge(settings.logs.rules).causes
+        self._knowledge = load_knowledge(settings.logs.rules)
+        causes = self._knowledge.causes
         for cause in sorted(settings.detect.causes.keys() - causes.keys() - {"unknown"}):
             raise UserError(f"bad setting: detect.causes.{cause} is no known cause{suggestion(cause, causes)}")
-        self._causes = causes
+        self._site_attribute = settings.logs.site_attribute
         self._rules = Rules(settings.detect)
         self._state = state
         self._names = state.table("detect.pools", bool)
-        self._pools = {name: PoolDetector(name, state, self._rules, self._causes) for name in self._names}
+        self._pools = {name: self._detector(name) for name in self._names}
 
     @property
     def horizon(self) -> float:
         """The time up to which it has forgotten attempts, or 0. A late attempt from before may be weighed wrongly."""
         return max((pool.horizon for pool in self._pools.values()), default=0.0)
 
-    def apply(self, records: Sequence[Attempt | HostStatus | DaemonChange | Finding]) -> Output:
+    def apply(self, records: Sequence[Attempt | HostStatus | DaemonChange | JobEvent | Finding]) -> Output:
         """Returns what changed. News of a very large storm may wait for later records, such as heartbeats."""
         touched = {}
         for record in records:
@@ -44,5 +46,8 @@ class Detector:
 
     def _open(self, name: str) -> PoolDetector:
         self._names.put(name, True)
-        self._pools[name] = PoolDetector(name, self._state, self._rules, self._causes)
+        self._pools[name] = self._detector(name)
         return self._pools[name]
+
+    def _detector(self, name: str) -> PoolDetector:
+        return PoolDetector(name, self._state, self._rules, self._knowledge, self._site_attribute)

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from pipeline.errors import UserError
+from pipeline.knowledge.commands import CommandRule, problem_with_command
 from pipeline.knowledge.model import EVENT_GROUPS, Cause, FileError, HoldCode, Message, Reason, Rule
 from pipeline.settings.load import read_toml, suggestion
 
@@ -17,7 +18,7 @@ _DATA = Path(__file__).with_name("data")
 # Earlier files are tried first.
 _FILES = (
     *("evictions", "checkpoints", "plugins", "transfer", "containers", "credentials", "execution", "limits"),
-    *("activation", "connection", "daemons", "lifecycle", "changes", "fallback", "codes"),
+    *("activation", "connection", "daemons", "lifecycle", "changes", "fallback", "codes", "commands"),
 )
 # An override of the first field leaves the second behind, which was written to go with the built-in value.
 _GOES_WITH = {"next_step": "next_step_windows", "pattern": "of_plugin"}
@@ -41,6 +42,7 @@ class Knowledge:
     causes: dict[str, Cause] = field(default_factory=dict)
     rules: dict[str, Rule] = field(default_factory=dict)  # in the order in which they are tried
     codes: dict[str, dict[str, str]] = field(default_factory=dict)
+    commands: dict[str, CommandRule] = field(default_factory=dict)  # in the order in which they are shown
     site_rules: tuple[str, ...] = ()  # ids that the admin's file adds or changes
     on_match: Callable[[Rule, str], object] | None = field(default=None, repr=False)  # hears of each rule that is used
 
@@ -98,11 +100,17 @@ def read_rules(rules_path: str) -> Knowledge:
         | {name: _yielding(rule, built_in, own) for name, rule in built_in.rules.items()}
         | own.rules,
         codes={name: table | own.codes.get(name, {}) for name, table in built_in.codes.items()},
+        commands={name: one for name, one in own.commands.items() if name not in built_in.commands}
+        | built_in.commands
+        | own.commands,
         site_rules=tuple(own.rules),
     )
     for rule in own.rules.values():
         if problem := problem_with(rule, knowledge):
             raise UserError(f"{rules_path}: rule {rule.id}: {problem}")
+    for command in own.commands.values():
+        if problem := problem_with_command(command, knowledge.causes):
+            raise UserError(f"{rules_path}: command {command.id}: {problem}")
     if unknown := own.codes.keys() - built_in.codes.keys():
         raise UserError(f"{rules_path}: no code table {min(unknown)}; there are {', '.join(built_in.codes)}")
     return knowledge
@@ -161,6 +169,7 @@ def _built_in() -> Knowledge:
         knowledge.causes |= part.causes
         knowledge.rules |= part.rules
         knowledge.codes |= part.codes
+        knowledge.commands |= part.commands
     return knowledge
 
 
@@ -175,6 +184,13 @@ def _read(path: Path, base: Knowledge) -> Knowledge:
                 )
         elif section == "codes":
             knowledge.codes = _convert(entries, dict[str, dict[str, str]], f"{path}: [codes]")
+        elif section == "command":
+            for number, values in enumerate(_convert(entries, list[dict[str, Any]], f"{path}: [[command]]"), 1):
+                name = str(values.get("id", f"number {number}"))
+                if name in knowledge.commands:
+                    raise UserError(f"{path}: command {name} is defined twice")
+                fields = _changed(base.commands.get(name), values)
+                knowledge.commands[name] = _convert(fields, CommandRule, f"{path}: command {name}")
         elif section in _RULE_TYPES:
             for number, values in enumerate(_convert(entries, list[dict[str, Any]], f"{path}: [[{section}]]"), 1):
                 name = str(values.get("id", f"number {number}"))
@@ -183,11 +199,12 @@ def _read(path: Path, base: Knowledge) -> Knowledge:
                 fields = _changed(base.rules.get(name), values)
                 knowledge.rules[name] = _convert(fields, _RULE_TYPES[section], f"{path}: rule {name}")
         else:
-            raise UserError(f"{path}: unknown section {section}{suggestion(section, [*_RULE_TYPES, 'cause', 'codes'])}")
+            known = [*_RULE_TYPES, "cause", "codes", "command"]
+            raise UserError(f"{path}: unknown section {section}{suggestion(section, known)}")
     return knowledge
 
 
-def _changed(entry: Cause | Rule | None, values: dict[str, Any]) -> dict[str, Any]:
+def _changed(entry: Cause | Rule | CommandRule | None, values: dict[str, Any]) -> dict[str, Any]:
     outdated = {_GOES_WITH.get(name) for name in values}
     return {name: value for name, value in msgspec.to_builtins(entry or {}).items() if name not in outdated} | values
 

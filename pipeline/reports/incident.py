@@ -1,6 +1,7 @@
 """Incidents as text for a terminal: a block for one, a line each for many."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from pipeline.text import counted, duration, plain_time, printable
 from schemas.records import EXECUTE_DAEMONS, SUBMIT_DAEMONS, Attempt, Daemon, EvidenceLine, Incident
@@ -15,13 +16,14 @@ def describe_incident(incident: Incident) -> str:
         ("Culprit", [f"{incident.kind.replace('_', ' ')} {incident.culprit_name}"]),
         ("Cause", [incident.cause + (f" (at fault: {incident.side})" if incident.side else "")]),
         ("When", [_when(incident)]),
-        ("Impact", [_impact(incident)]),
+        ("Impact", [_impact(incident), _held(incident)]),
         ("Evidence", incident.evidence),
         ("Ruled out", incident.ruled_out),
         *_sample(incident.sample),
         ("Next step", [incident.next_step]),
         ("Earlier", [", ".join(incident.earlier)]),
         ("Incident", [_status(incident), incident.resolution]),
+        *_commands(incident),
     ]
     lines = [incident.title]
     for label, texts in rows:
@@ -59,6 +61,27 @@ def _impact(incident: Incident) -> str:
         return f"{text}; {incident.slot_hours_lost:,.1f} slot-hours lost"
     seconds = incident.slot_hours_lost * 3600
     return f"{text}; {duration(seconds)} of slot time lost" if seconds >= 1 else text
+
+
+def _held(incident: Incident) -> str | None:
+    if not incident.held_jobs:
+        return None
+    named = [f"{one.owner} {one.jobs:,}" for one in incident.held_owners if one.owner][:MAX_NAMES]
+    rest = incident.held_jobs - sum([one.jobs for one in incident.held_owners if one.owner][:MAX_NAMES])
+    whose = f" ({', '.join(named + [f'others {rest:,}'] * bool(rest))})" if named else ""
+    return f"{counted(incident.held_jobs, 'job')} held now{whose}"
+
+
+def _commands(incident: Incident) -> list[tuple[str, Sequence[str | None]]]:
+    """Each command has a line to itself, so that it can be copied."""
+    rows: list[tuple[str, Sequence[str | None]]] = []
+    for stage, commands in groupby(incident.commands, lambda command: command.stage):
+        texts = []
+        for command in commands:
+            shell = {"sh": "", "cmd": ", in cmd", "powershell": ", in PowerShell"}[command.shell]
+            texts += [f"{command.purpose}. On {command.host or 'any host'}{shell}:", f"  {command.text}"]
+        rows.append((stage.capitalize(), texts))
+    return rows
 
 
 def _sample(attempt: Attempt | None) -> list[tuple[str, Sequence[str | None]]]:

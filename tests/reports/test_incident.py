@@ -26,10 +26,13 @@ def test_the_block_gives_culprit_time_impact_both_sides_and_the_next_step():
         "  When       from 2026-03-02 08:00:00 UTC, for 25 s",
         "  Impact     6 attempts of 6 jobs (ann) on 1 execute host; 1.5 slot-hours lost",
     ]
-    assert lines[-4:-1] == [
+    after = next(number for number, line in enumerate(lines) if line.startswith("  Incident"))
+    assert lines[after + 1].startswith("  Check      See whether the path is there")
+    assert lines[after + 2].strip() == "namei -l /data/ref.fa"
+    assert lines[after - 3 : after] == [
         "             shadow:  cannot stat /data/ref.fa",
         "             starter: File transfer failed (status=0).",
-        "  Next step  Restore it.",
+        "  Next step  For file /data/ref.fa: Restore it.",
     ]
 
 

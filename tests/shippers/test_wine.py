@@ -1,15 +1,10 @@
 """Windows Python under Wine, which enforces Windows' sharing rules between Windows processes."""
 
-import shutil
-import subprocess
 from pathlib import Path
-
-import pytest
 
 from deploy.stack.process import Process
 from schemas.raw import Chunk
-from tests.shippers.support import clean_environment, conda_python, lines, ship_arguments, text_of, trimmed
-from tests.support import require
+from tests.shippers.support import lines, ship_arguments, text_of, trimmed
 
 HOLD_AND_RENAME = """
 import os, sys
@@ -55,38 +50,6 @@ poller.join()
 replace_old(line * 3)
 print(sum(record.data.count(line) for record in tailer.poll()))
 """
-
-
-class Wine:
-    def __init__(self, prefix):
-        home = conda_python("python-3.9-windows", "--platform", "win-64", "python=3.9")
-        self.python = ["wine", str(home / "python.exe"), "-I", "-S"]
-        self.environment = clean_environment(
-            WINEPREFIX=str(prefix),
-            WINEPATH=str(home / "Library" / "bin"),
-            WINEDEBUG="-all",
-            WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe=",
-        )
-
-    def command(self, *arguments):
-        """Through pipes, as Python under Wine cannot use a Unix file for its standard streams."""
-        return ["sh", "-c", ': | "$@" 2>&1 | cat', "sh", *self.python, *map(str, arguments)]
-
-    def run(self, *arguments):
-        return subprocess.run(self.command(*arguments), env=self.environment, capture_output=True, text=True).stdout
-
-
-@pytest.fixture(scope="module")
-def wine(tmp_path_factory):
-    require(shutil.which("wine") and shutil.which("wineserver"), "needs Wine: apt install wine wine64")
-    prefix = tmp_path_factory.mktemp("wine")
-    wine = Wine(prefix)
-    # Started here, so that Wine's background processes hold none of the tests' pipes.
-    for command in (["wineserver", "--persistent=60"], ["wine", "wineboot", "--init"]):
-        subprocess.run(command, env=wine.environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-    yield wine
-    subprocess.run(["wineserver", "--kill"], env=wine.environment)  # only this prefix's processes
-    shutil.rmtree(prefix, ignore_errors=True)
 
 
 def test_an_ordinary_reader_blocks_a_rename_and_ours_does_not(wine, built, tmp_path):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pipeline.detect.describe.evidence import Evidence, name
 from pipeline.detect.follow.episodes import Chain
 from pipeline.detect.follow.resolution import Followed
-from pipeline.detect.follow.summary import Summary
+from pipeline.detect.follow.summary import MAX_KEPT_NAMES, Summary
 from pipeline.detect.observe.culprits import KINDS, Culprit
 from pipeline.detect.observe.failures import BAD_EXIT, Trial
 from pipeline.detect.observe.index import commonest
@@ -92,6 +92,8 @@ def write_up(
         is_input=culprit.within == "paths" and trial == "start" and not (culprit.scope or _is_written(incident)),
         submit_logs=submit_logs if submit_logs or execute_logs else incident.submit_hosts or incident.execute_hosts,
         execute_logs=execute_logs,
+        clusters=summary.some("cluster", MAX_KEPT_NAMES),
+        workflows=summary.some("workflow", MAX_NAMES),
     )
 
 
@@ -144,6 +146,7 @@ def _next_step(incident: Incident, rival: Culprit | None, cause: Cause) -> str |
     if incident.cause == BAD_EXIT and sample:
         advice = cause.next_step.replace("{execute_host}", sample.execute_host or "the host")
         advice = advice.replace("{job}", f"job {sample.job}")
+    advice = advice and _about_culprit(advice, incident)
     if incident.is_of_several_hosts:
         steps.append("Look for what these execute hosts share: a rack, switch, power feed or recent change.")
     elif incident.kind == "site":
@@ -152,9 +155,22 @@ def _next_step(incident: Incident, rival: Culprit | None, cause: Cause) -> str |
         )
     elif incident.disconnected or (incident.kind == "submit_host" and incident.side == "network"):
         steps.append(f"Start with {incident.key} and its network.")
+    elif advice and incident.key not in advice:
+        advice = f"For {incident.kind.replace('_', ' ')} {incident.key}: {advice}"
     if rival:
         steps.append(f"Check {name(rival)} too.")
     return " ".join([*steps, f"For the sample attempt: {advice}"] if advice else steps) if steps else advice
+
+
+def _about_culprit(advice: str, incident: Incident) -> str:
+    """Puts the directory or the server that is at fault in place of the sample attempt's file."""
+    file, key = incident.sample and incident.sample.file, incident.key
+    if not file or incident.kind not in ("directory", "file_server"):
+        return advice
+    whole = "the directory of " if incident.kind == "directory" else "the server that holds "
+    some_file = f"{'each missing' if incident.cause == 'input_missing' else 'a'} file "
+    some_file += f"{'in' if incident.kind == 'directory' else 'on'} {key}"
+    return key.join(part.replace(file, some_file) for part in advice.split(whole + file))
 
 
 def _severity(chain: Chain, side: Side | None, settings: DetectSettings) -> Severity:

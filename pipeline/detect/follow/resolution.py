@@ -34,6 +34,8 @@ class Followed(Struct, kw_only=True):
     left_pool: tuple[str, ...] = ()
     back: dict[str, float] = {}  # the first such success since the last failure, by name; a path's own is under ""
     reconnected: int = 0
+    clusters: tuple[str, ...] = ()  # those of its failures, for its commands; capped
+    workflows: tuple[str, ...] = ()
 
     @property
     def is_fixed(self) -> bool:
