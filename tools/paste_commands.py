@@ -112,7 +112,7 @@ class Trial:
 
 
 def missing_input(trial):
-    """One job of the cluster lacks another file, and two more still wait."""
+    """Two users lack one file. One job in their midst lacks another, and two more still wait."""
     pool, host, shared, own = trial.pool, trial.submit, "/data/it's (ref)/genome.fa", "/home/alice/own.dat"
     for file in (shared, own):
         host.write(file, 1000)
@@ -121,12 +121,13 @@ def missing_input(trial):
     cluster = pool.submit(
         host, "alice", 11, hold="true", requirements="ProcId < 9 || LastHoldReasonCode == 1", **fields
     )
+    second = pool.submit(host, "bob", 6, hold="true", transfer_input_files=shared, batch_name="input")
     for file in (shared, own):
         host.path(file).unlink()
-    host.sh(f"condor_release {cluster.partition('#')[2]}", "alice")
-    pool.until(lambda: len(trial.queue('JobBatchName == "input" && HoldReasonCode == 13')) == 9)
+    host.sh(f"condor_release {cluster.partition('#')[2]} {second.partition('#')[2]}")
+    pool.until(lambda: len(trial.queue('JobBatchName == "input" && HoldReasonCode == 13')) == 15)
     trial.bystanders.add(f"{cluster}.4")
-    trial.run("missing input", "genome.fa", lambda: host.write(shared, 1000), ('JobBatchName == "input"', 10))
+    trial.run("missing input", "genome.fa", lambda: host.write(shared, 1000), ('JobBatchName == "input"', 16))
 
 
 def black_hole(trial):

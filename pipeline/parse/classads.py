@@ -58,6 +58,10 @@ class Ad:
 class LongAd(Ad):
     """An ad whose values are still text. Each is parsed when it is asked for, and most never are."""
 
+    def __contains__(self, name: str) -> bool:
+        """A job's ad sets an attribute to undefined to remove its cluster's value, as a spooled job's HoldReason."""
+        return self._values.get(name, "undefined") != "undefined"
+
     def get(self, name: str) -> Any:
         text = self._values.get(name)
         return None if text is None else parse_value(text)

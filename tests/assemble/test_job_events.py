@@ -114,3 +114,17 @@ def test_events_do_not_depend_on_chunks_order_or_restarts(seed):
         core.feed(piece).save()
         core.restart()
     assert distinct(one for one in core.history if isinstance(one, JobEvent)) == expected
+
+
+def test_a_spooled_jobs_undefined_hold_reason_is_no_hold():
+    lines = f"""
+        ClusterId = 12
+        ProcId = 3
+        HoldReason = undefined
+        JobCurrentStartDate = {NOON}
+        JobCurrentStartExecutingDate = {NOON}
+        ExitCode = 0
+        *** EPOCH ClusterId=12 ProcId=3 RunInstanceId=0 CurrentTime={NOON + 60}
+    """
+    results = analyze_records([chunk(HOST, "epoch_history", lines)], SETTINGS)
+    assert ([(one.outcome, one.held) for one in results.attempts], results.job_events) == ([("completed", False)], [])

@@ -163,14 +163,15 @@ def _next_step(incident: Incident, rival: Culprit | None, cause: Cause) -> str |
 
 
 def _about_culprit(advice: str, incident: Incident) -> str:
-    """Puts the directory or the server that is at fault in place of the sample attempt's file."""
+    """Where many files fail, puts the directory or the server at fault in place of the sample attempt's file."""
     file, key = incident.sample and incident.sample.file, incident.key
-    if not file or incident.kind not in ("directory", "file_server"):
+    files = "each missing file" if incident.cause == "input_missing" else "a file"
+    if not file or incident.kind == "file":
         return advice
-    whole = "the directory of " if incident.kind == "directory" else "the server that holds "
-    some_file = f"{'each missing' if incident.cause == 'input_missing' else 'a'} file "
-    some_file += f"{'in' if incident.kind == 'directory' else 'on'} {key}"
-    return key.join(part.replace(file, some_file) for part in advice.split(whole + file))
+    if incident.kind not in ("directory", "file_server"):
+        return advice.replace(file, f"{files} (such as {file})", 1) if len(incident.files) > 1 else advice
+    whole, within = ("the directory of", "in") if incident.kind == "directory" else ("the server that holds", "on")
+    return key.join(part.replace(file, f"{files} {within} {key}") for part in advice.split(f"{whole} {file}"))
 
 
 def _severity(chain: Chain, side: Side | None, settings: DetectSettings) -> Severity:
