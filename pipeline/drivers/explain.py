@@ -23,7 +23,7 @@ from schemas.raw import RawRecord
 if TYPE_CHECKING:
     from pipeline.store.store import Store
 
-_NOTED = 10  # unreadable files that are named
+_NOTED = 10  # unreadable files that are named, and removed jobs that are told
 _TOO_LARGE = (
     f"this is no whole log, and other text may have {MAX_TOOL_OUTPUT >> 20} MiB in {MAX_PASTED_FILES} files at most; "
     "bring a part of it, such as `condor_q -hold -limit 10000`"
@@ -78,7 +78,9 @@ def _of_paste(paste: Paste, settings: Settings) -> Explanation:
     explanation = Explanation(attempts, results.incidents, results.findings, paste.ads, paste.notes + assumed)
     jobs = {one.job for one in attempts} | {one.job for one in results.job_events}
     submitted = any(one.kind == "submitted" and one.source != "history" for one in results.job_events)
-    if submitted and len(jobs) == 1 and (len(attempts) != 1 or attempts[0].outcome != "failed"):
+    only_removed = not attempts and any(one.kind == "removed" for one in results.job_events)
+    has_story = submitted and len(jobs) == 1 and (len(attempts) != 1 or attempts[0].outcome != "failed")
+    if has_story or (only_removed and len(jobs) <= _NOTED):
         narrator = Records().narrator(load_knowledge(settings.logs.rules))
         explanation.jobs = list(job_stories(narrator, attempts, results.job_events))
     return explanation

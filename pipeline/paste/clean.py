@@ -13,6 +13,8 @@ from pipeline.read.display import undo_display
 _LINE_BREAK = re.compile(r"(?i)<br ?/?>\n?|</(?:p|div|tr)>\n?")
 _MARKUP = re.compile(r"(?i)</?(?:p|div|span|pre|code|font|b|i|tt|o:p|html|body|blockquote|a(?! n=))(?: [^<>]{0,500})?>")
 _ADDED_LINK = re.compile(r" ?<(?:mailto|file):[^<>\n]{0,500}>|(?<=\d) ?<http://\d[\d.:]{6,21}/?>")
+# An editor marks where it cut a long line. A Windows path may end so too, but a new line then follows.
+_EDITORS_BREAK = re.compile(r"(?m)(?<=[^\n]{70})\\\n(?![ \t>]|\d+[-/.:]\d|\d{3} \(|\w+ = |$)")
 _PLAIN = {
     **dict.fromkeys(map(ord, "\xa0\u2002\u2003\u2007\u2009\u202f"), " "),
     **dict.fromkeys(map(ord, "\u200b\u2060\ufeff\xad"), ""),
@@ -33,6 +35,7 @@ def plain_text(data: bytes) -> str:
     if "MIME-Version" in mail or "Content-Transfer-Encoding" in mail:
         text = _parts(mail)
     text = undo_display(text.replace("\r\n", "\n").encode()).decode()
+    text = _EDITORS_BREAK.sub("", text) if "\\\n" in text else text
     if _LINE_BREAK.search(text) or "<pre" in text:
         text = _MARKUP.sub("", _LINE_BREAK.sub("\n", text))
     # Some list archives show a non-breaking space as a capital A with a circumflex.

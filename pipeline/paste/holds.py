@@ -18,6 +18,7 @@ MAX_PARAGRAPHS = 5000  # of prose, that are searched for a reason without a labe
 _WRAPPED_LINES = 8
 _SCHEDD = re.compile(r"-- (?:Schedd|Submitter): (?:\S*@)?([\w.-]+) :(?:.* @ (\d\d)/(\d\d)/(\d\d) )?")
 _ANALYSED = re.compile(r"(\d{1,10})\.(\d{1,10}): +(?:Job|Request) is held")
+_A_PERSONS_WORDS = re.compile(r"^(?:I|We|My|Our|Why|How|What)\b|\?$")
 _FENCE = ("```", "~~~")
 _COMMAND = re.compile(r"(?:\S{0,80}[$#%>] +)?condor_\w+ ")
 
@@ -79,6 +80,7 @@ def _with_unlabelled(entries: Sequence[Entry], knowledge: Knowledge) -> Iterator
     def is_known(text: str, set_off: bool) -> bool:
         """People also write of memory and policy in their own sentences, so such words count only if set off."""
         found = reader.read_reason(read_held(text).reason, 0)
+        set_off = set_off and not _A_PERSONS_WORDS.search(text)
         if isinstance(found, Eviction):
             return set_off and found.why != "unknown"
         rule = knowledge.rules.get(found.rule)

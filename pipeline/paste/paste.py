@@ -16,6 +16,7 @@ from pipeline.parse.header import SHADOW_PREFIX
 from pipeline.paste.ads import BANNER, JOBS, JobAd, long_ads, summarise
 from pipeline.paste.clean import plain_text
 from pipeline.paste.holds import held_ads
+from pipeline.paste.reasons import starts_reason
 from pipeline.paste.records import classic_events, histories, json_event
 from pipeline.paste.sections import Section, split_sections
 from pipeline.paste.strangers import what_it_is
@@ -105,12 +106,17 @@ def read_paste(texts: Sequence[tuple[str, bytes]], settings: Settings, host: str
 
 
 def _sort_out(name: str, text: str, contents: _Contents, settings: Settings, calendar: Calendar) -> None:
-    structured, rest = take_structured(text)
+    structured, rest = take_structured(text.replace("\0", ""))
     entries = unwrap(f"==> {name} <==\n{rest}")
     from_dagman = [entry.text for entry in entries if entry.kind == "log" and tells_of_event(entry.text)]
     events = [*classic_events(entries), *(json_event(ad) for ad in structured if "eventtypenumber" in ad)]
     event_logs = [lines for lines in (events, list(as_events(from_dagman))) if lines]
     ads = [_masked(ad) for ad in structured if "eventtypenumber" not in ad] + long_ads(entries)
+    for ad in ads:
+        if ad.get("holdreasoncode") and not ad.get("holdreason"):
+            ad["holdreason"] = "(only its code was given)"
+    if not from_dagman:
+        _mark_quoted_reasons(entries)
     year = settings.logs.year
     latest = datetime(year, 12, 1) if year and year != date.today().year else datetime.now()
     knowledge = load_knowledge(settings.logs.rules)
@@ -125,6 +131,14 @@ def _sort_out(name: str, text: str, contents: _Contents, settings: Settings, cal
     contents.lines += entries
     contents.event_logs += event_logs
     contents.ads += ads
+
+
+def _mark_quoted_reasons(entries: Sequence[Entry]) -> None:
+    """A workflow system's own log has times as a daemon's has, and may quote a hold reason."""
+    quoting = [entry for entry in entries if entry.kind == "log" and starts_reason(entry.text)]
+    if quoting and not any(section.daemon for section in split_sections(entries)):
+        for entry in quoting:
+            entry.kind = "reason"
 
 
 def _masked(ad: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,8 @@ _FORMS = [
         rf"(?P<job>{_JOB}) +(?P<owner>\S+) +{_SINCE} +(?:{_CODES} +)?",  # condor_q -hold
         rf"(?:(?P<owner>\S+) +)?{_CODES} +(?P<count>\d{{1,9}}) +(?P<job>{_JOB}) +{_SINCE} +",  # condor_q -hold-codes
         rf".{{0,200}}?Job (?P<job>{_JOB}) going into Hold state(?: \(code (?P<code>\d+),(?P<subcode>-?\d+)\))?: ",
-        r".{0,200}?[Jj]ob (?P<job>\d{1,10}(?:\.\d{1,10})?) (?:is|was) (?:held|(?:put )?on hold): *(?=\S)",
+        r".{0,200}?[Jj]ob (?P<job>\d{1,10}(?:\.\d{1,10})?) (?:is |was )?(?:held|(?:put )?on hold): *(?=\S)",
+        r"Job was held\.\s*",  # an event without its number and time
         r"""(?i).{0,200}?\b(?:last)?hold[ _]?reason["']? ?[:=] *(?=\S)""",
     )
 ]

@@ -25,7 +25,7 @@ _BANNER = re.compile(r"\*\*\* (?:[A-Z]+ )?(?:Offset|ClusterId|ProcId) ?= ?\d")
 _ANALYSIS = re.compile(r"Last (?:successful|failed) match")  # of condor_q -analyze, with a time but from no log
 _RUN_ON_EVENT = re.compile(rf"(?<=[^\s>|]) ++(?={events.HEADER.pattern})")
 _EVENT_END = re.compile(r"(?:\s\.\.\.|`+|\s)+$")
-_OPEN_END = ("Details:", "Error:", " from", "held:", "failed:", "files:")
+_OPEN_END = ("Details:", "Error:", " from", "held:", "was held.", "failed:", "files:")
 _FOOTER = re.compile(r"Total for \w|\d+ jobs; |-- (?:Schedd|Submitter): |\S{0,80}[$#%] |\S{0,80}\$$")
 _CRASH = re.compile(r"Caught signal \d|Stack dump for process")
 _OMISSION = re.compile(r"(?i)[\[<(. -]*(?:\. ?\. ?\.|snip\w*|cut|truncated|\d* ?(?:more )?lines? \w+)[\]>). -]*")

@@ -143,19 +143,21 @@ def _answer(failures: Sequence[_Group], others: _Group, ads: Sequence[JobAd]) ->
 
 
 def _stops(attempts: Sequence[Attempt], reasons: Reasons) -> Iterator[Section]:
-    """The first hold or removal of each kind that was no failure."""
+    """The first hold, removal or bad exit of each kind that was no failure."""
     said = set()
     for attempt in attempts:
         if attempt.held:
-            verb, text = "held", attempt.hold_reason or ""
+            verb, text = " was held", attempt.hold_reason or ""
             meaning = reasons.of_hold(text, attempt.hold_code, attempt.hold_subcode, attempt.job)
+        elif attempt.outcome == "removed":
+            verb, text = " was removed", attempt.eviction_reason or ""
+            meaning = reasons.of_removal(text)
         else:
-            verb, text = "removed", attempt.eviction_reason or ""
-            meaning = reasons.of_removal(text if attempt.outcome == "removed" else "")
+            verb, text, meaning = " ran", "", reasons.of_exit(attempt.exit_code, attempt.exit_signal)
         if meaning.summary and meaning.summary not in said:
             said.add(meaning.summary)
             facts = [("Reason", text), ("Next step", meaning.next_step or "")]
-            yield Section(f"{job_and_place(attempt)} was {verb}: {meaning.summary}.", _known(facts))
+            yield Section(f"{job_and_place(attempt)}{verb}: {meaning.summary}.", _known(facts))
 
 
 def _failure(attempt: Attempt, said: set[str]) -> Section:

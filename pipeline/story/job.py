@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pipeline.knowledge.tables import Knowledge
 from pipeline.story.model import JobState, JobStory, Step, StepKind, Use
 from pipeline.story.reasons import Meaning, Reasons
-from pipeline.story.steps import exit_words, job_steps
+from pipeline.story.steps import job_steps
 from pipeline.text import counted, duration
 from schemas.jobs import JobEvent
 from schemas.records import Attempt, Incident
@@ -34,7 +34,7 @@ class Narrator:
     """`incidents` has the incident of each attempt's id, and `as_of` is how far the logs go, where that is known."""
 
     def __init__(self, knowledge: Knowledge, incidents: Mapping[str, Incident], as_of: float = 0.0) -> None:
-        self._reasons, self._signals = Reasons(knowledge), knowledge.codes["signal"]
+        self._reasons = Reasons(knowledge)
         self._incidents, self._as_of = incidents, as_of
 
     def job(self, attempts: Iterable[Attempt], events: Iterable[JobEvent]) -> JobStory:
@@ -49,7 +49,7 @@ class Narrator:
             notes += ["It is a parallel job; the times are its first node's."] * any(one.node for one in attempts)
             attempts = [one for one in attempts if not one.node]
         as_of = max(self._as_of, latest_time(attempts, events))
-        steps = job_steps(attempts, events, as_of, self._reasons, self._signals)
+        steps = job_steps(attempts, events, as_of, self._reasons)
         seconds = dict.fromkeys(USES, 0.0)
         for step in steps:
             if step.use:
@@ -83,10 +83,7 @@ class Narrator:
         last, event = attempts[-1] if attempts else None, events[-1] if events else None
         if state == "completed":
             ended = event if event and event.kind == "finished" else last
-            if not ended or not (ended.exit_code or ended.exit_signal):
-                return Meaning()
-            advice = "The job's own program ended so, and not HTCondor: read its stderr."
-            return Meaning(f"it ended{exit_words(ended.exit_code, ended.exit_signal)}", advice)
+            return self._reasons.of_exit(ended.exit_code, ended.exit_signal) if ended else Meaning()
         if state == "removed":
             text = (event and event.kind == "removed" and event.reason) or (last and last.eviction_reason) or ""
             if (meaning := self._reasons.of_removal(text)).summary:
@@ -153,7 +150,7 @@ def _headline(job: str, state: JobState, why: str | None, steps: Sequence[Step],
         "running": f"is running{f' on {host}' if host else ''}",
         "unknown": f"has had {tries}, and these files do not show how the last one ended",
     }[state]
-    stands = stands.removesuffix(", after 0 attempts").removesuffix(" and 0 attempts")
+    stands = stands.removesuffix(", after 0 attempts").removesuffix(" and 0 attempts").removesuffix(" after 0 s")
     most = max(seconds, key=seconds.__getitem__)
     share = f" The largest part of its time, {duration(seconds[most])}, was spent {USES[most]}."
     return f"Job {job} {stands}{f': {why}' if why else ''}".removesuffix(".") + "." + share * _is_notable(seconds, most)

@@ -1,4 +1,4 @@
-"""What the reason for a hold, an eviction or a removal means, where no failed attempt explains it."""
+"""What the reason for a hold, a removal or a job's own end means, where no failed attempt explains it."""
 
 from typing import NamedTuple
 
@@ -7,12 +7,22 @@ from pipeline.knowledge.tables import Knowledge
 from pipeline.parse.faults import Eviction, FaultReader
 from schemas.halves import Fault
 
+_SHELL_SIGNALS = 128  # a shell exits with this plus the signal that ended its command
+_SHELL_CODES = {
+    126: "from a shell: a command is not executable",
+    127: "from a shell: a command or library was not found",
+}
+
 
 class Meaning(NamedTuple):
     summary: str | None = None
     next_step: str | None = None
     cause: str | None = None
     file: str | None = None
+
+
+def exit_words(code: int | None, signal: int | None) -> str:
+    return f" by signal {signal}" if signal is not None else "" if code is None else f" with exit code {code}"
 
 
 class Reasons:
@@ -35,6 +45,18 @@ class Reasons:
         if isinstance(found, Eviction):
             return Meaning(self._knowledge.codes["eviction"][found.why], advice)
         return self._of_fault(found, None)._replace(next_step=advice)
+
+    def of_exit(self, code: int | None, signal: int | None) -> Meaning:
+        """HTCondor has done its part where a job ends by itself, but the number may still say what went wrong."""
+        if not (code or signal):
+            return Meaning()
+        codes, number = self._knowledge.codes, signal or code or 0
+        meaning = codes["ntstatus"].get(f"0x{number & 0xFFFFFFFF:08X}") or codes["signal"].get(str(signal))
+        if not signal and (by_shell := codes["signal"].get(str(number - _SHELL_SIGNALS))):
+            meaning = f"from a shell, that is {by_shell}"
+        meaning = meaning or (None if signal else _SHELL_CODES.get(number))
+        summary = f"it ended{exit_words(code, signal)}" + (f" ({meaning})" if meaning else "")
+        return Meaning(summary, "HTCondor reports no error of its own: read the job's stderr.")
 
     def saved_its_work(self, text: str) -> bool:
         return self._reader.read_reason(text, 0) == Eviction("checkpointed")

@@ -1,9 +1,9 @@
 """Lays one job's attempts and events end to end."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from pipeline.story.model import Step, StepKind, Use
-from pipeline.story.reasons import Reasons
+from pipeline.story.reasons import Reasons, exit_words
 from pipeline.text import duration
 from schemas.jobs import SAME_EVENT, JobEvent
 from schemas.records import Attempt
@@ -16,14 +16,8 @@ _GAPS: dict[Use, tuple[StepKind, str]] = {
 }
 
 
-def exit_words(code: int | None, signal: int | None) -> str:
-    return f" by signal {signal}" if signal is not None else "" if code is None else f" with exit code {code}"
-
-
-def job_steps(
-    attempts: Sequence[Attempt], events: Sequence[JobEvent], as_of: float, reasons: Reasons, meanings: Mapping[str, str]
-) -> list[Step]:
-    """Both are in order of time. `meanings` has the words for each signal."""
+def job_steps(attempts: Sequence[Attempt], events: Sequence[JobEvent], as_of: float, reasons: Reasons) -> list[Step]:
+    """Both are in order of time."""
     course = list(_in_order(attempts, events))
     steps: list[Step] = []
     if attempts and course[0] is attempts[0] and (waited := attempts[0].queue_seconds):
@@ -34,7 +28,7 @@ def job_steps(
         if isinstance(item, Attempt):
             number += 1
             is_last = number == len(attempts)
-            steps.append(step := _attempt(item, number, until, following is None, is_last, reasons, meanings))
+            steps.append(step := _attempt(item, number, until, following is None, is_last, reasons))
             if following or _goes_back(item, events):
                 steps += _gap("waiting", step.start + (step.seconds or 0), until, following is None, following)
         elif item.kind == "held":
@@ -127,18 +121,10 @@ def _hold(event: JobEvent, following: Attempt | JobEvent | None, until: float) -
     return Step(kind="held", start=event.time, seconds=seconds, use="held", text=text, goes_on=following is None)
 
 
-def _attempt(
-    attempt: Attempt,
-    number: int,
-    until: float,
-    ends_story: bool,
-    is_last: bool,
-    reasons: Reasons,
-    meanings: Mapping[str, str],
-) -> Step:
+def _attempt(attempt: Attempt, number: int, until: float, ends_story: bool, is_last: bool, reasons: Reasons) -> Step:
     goes_on = ends_story and attempt.ended is None
     place = "@".join(filter(None, (attempt.slot, attempt.execute_host)))
-    ending = _doing(attempt) if goes_on else _ending(attempt, meanings)
+    ending = _doing(attempt) if goes_on else _ending(attempt)
     ended_well = attempt.outcome == "completed" and not (attempt.exit_code or attempt.exit_signal)
     counts = (is_last and attempt.outcome in ("completed", "unknown")) or ended_well
     counts = counts or bool(attempt.eviction_reason and reasons.saved_its_work(attempt.eviction_reason))
@@ -166,12 +152,11 @@ def _doing(attempt: Attempt) -> str:
     return "running"
 
 
-def _ending(attempt: Attempt, meanings: Mapping[str, str]) -> str:
+def _ending(attempt: Attempt) -> str:
     if attempt.outcome == "failed":
         return f"failed: {attempt.summary} ({attempt.cause})" + (f": {attempt.file}" if attempt.file else "")
     if attempt.outcome == "completed":
-        signal = meanings.get(str(attempt.exit_signal))
-        return "ended" + exit_words(attempt.exit_code, attempt.exit_signal) + (f" ({signal})" if signal else "")
+        return "ended" + exit_words(attempt.exit_code, attempt.exit_signal)
     if attempt.outcome == "unknown":
         return "its end is not in these files"
     if attempt.held or attempt.outcome == "removed":

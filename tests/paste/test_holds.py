@@ -75,6 +75,9 @@ def causes(text):
         (" ID  HoldReasonCode HoldReason\n41.0 13             {}", "41.0"),
         ("41.0\tpat\t{}", "41.0"),
         ("Job 41.0 is held: {}", "41.0"),
+        ("2025-03-14 09:00:00,123 ERROR [scheduler] job 41.0 held: {}", "41.0"),
+        ("Job was held.\n\t{}\n\tCode 13 Subcode 2", None),
+        ("{}\0", None),
         ("$ condor_q -af HoldReason\n{}\n$", None),
     ],
 )
@@ -153,11 +156,40 @@ def test_events_as_people_change_them(text, job):
 
 def test_a_removal_by_a_sites_limit_is_explained_though_it_is_no_failure():
     reason = "Job removed by SYSTEM_PERIODIC_REMOVE due to wall time exceeded allowed max."
-    text = f"{EVENTS.partition('012 (')[0].partition('...')[2]}009 (041.000.000) 2025-03-14 09:21:00 Job was aborted.\n\t{reason}\n...\n"
+    began = EVENTS.split("...\n")[1]
+    text = f"{began}...\n009 (041.000.000) 2025-03-14 09:21:00 Job was aborted.\n\t{reason}\n...\n"
     assert [attempt.outcome for attempt in explain(text).attempts] == ["removed"]
     section = summary(text).sections[-1]
     assert section.title.endswith("was removed: the job ran longer than it is allowed to.")
     assert "submit the job again" in dict(section.facts)["Next step"]
+
+
+def test_a_reason_that_an_editor_cut_with_backslashes_is_whole():
+    cut = "\\\n".join(MISSING[at : at + 79] for at in range(0, len(MISSING), 79))
+    assert [attempt.hold_reason for attempt in explain(cut).attempts] == [MISSING]
+
+
+def test_a_holds_code_alone_gives_its_cause():
+    assert causes("HoldReasonCode = 34\nHoldReasonSubCode = 102") == [(None, "out_of_memory")]
+
+
+def test_a_removal_alone_is_told():
+    (story,) = explain("009 (041.000.000) 03/14 09:00:00 Job was aborted.\n\tRemoved: too much disk space").jobs
+    assert story.headline == "Job 41.0 was removed: the job went over its disk limit."
+
+
+@pytest.mark.parametrize(
+    ("ending", "meaning"),
+    [
+        ("(0) Abnormal termination (signal 11)", "SIGSEGV"),
+        ("(1) Normal termination (return value 137)", "from a shell, that is SIGKILL"),
+        ("(1) Normal termination (return value 127)", "was not found"),
+        ("(1) Normal termination (return value -1073741819)", "access violation"),
+    ],
+)
+def test_a_jobs_own_bad_end_is_no_failure_but_is_put_in_words(ending, meaning):
+    found = summary(f"005 (041.000.000) 03/14 09:00:00 Job terminated.\n\t{ending}")
+    assert (found.answer, meaning in found.sections[-1].title) == (["No failure shows in 1 attempt."], True)
 
 
 def test_a_reason_that_no_rule_knows_blames_nobody():
