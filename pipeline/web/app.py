@@ -28,6 +28,7 @@ PAGES: dict[str, Callable[[Visit], Page | Redirect]] = {
     "": pool.now,
     "incidents": pool.incident_list,
     "hosts": pool.hosts,
+    "hours": pool.hours,
     "incident": incident.incident,
     "job": job.job,
     "attempt": job.attempt,

@@ -7,6 +7,7 @@ from functools import cache
 import jinja2
 
 from pipeline.answers import describe_answer, describe_earlier
+from pipeline.hours import words
 from pipeline.reports.diagnosis import diagnosis, job_and_place, time_of_day
 from pipeline.reports.missing import missing_logs
 from pipeline.text import counted, duration, iso_time, printable, some
@@ -54,6 +55,7 @@ def templates() -> jinja2.Environment:
         some=some,
         submit_sources=SUBMIT_SOURCES,
         version=__version__,
+        words=words,
     )
     return environment
 

@@ -24,6 +24,7 @@ from pipeline.web.listing import Listing
 from pipeline.web.overview import overview
 from pipeline.web.queries.activity import busy_range
 from pipeline.web.queries.health import findings
+from pipeline.web.queries.hours import report_account
 from pipeline.web.queries.incidents import IN_RANGE, incidents
 from pipeline.web.render import templates
 from pipeline.web.scope import LAST_SECOND, Scope
@@ -68,6 +69,7 @@ def write_report(
         "zoom": lambda start, end: _link("", since=iso_time(start), until=iso_time(end)),
         "failures_link": _failures_link,
         "live": live_url and page_url(live_url, "", pool=pool, **range_),
+        "account": report_account(store, pool, since, until),
         "scope": whole,
         "pools": sorted({host.pool for host in everything.activity.hosts}),
         "incidents": found,
@@ -82,7 +84,7 @@ def write_report(
         "policy": f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
         "base-uri 'none'; form-action 'none'",
     }
-    _replace(path, templates().get_template("report.html").generate(values))
+    replace_file(path, templates().get_template("report.html").generate(values))
     return everything.activity.attempts
 
 
@@ -123,7 +125,7 @@ def _failures_link(incident: Incident) -> str:
     return _link(page, name=name, since=iso_time(incident.first_failure), until=iso_time(incident.last_failure + 1))
 
 
-def _replace(path: Path, parts: Iterable[str]) -> None:
+def replace_file(path: Path, parts: Iterable[str]) -> None:
     in_place = path.exists() and not path.is_file()  # such as /dev/stdout
     final = path if in_place else path.resolve()
     draft = final if in_place else final.with_name(f".{final.name}.{os.getpid()}")

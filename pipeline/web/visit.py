@@ -49,8 +49,8 @@ class Visit:
             raise BadRequest(f"{name} must be a number from 1 to {MAX_PAGE:,}.")
         return int(text)
 
-    def scope(self, subject: Subject | None = None, span: int = DAY) -> Scope:
-        """The range in the address. Without one, the last `span` seconds, or as much of them as has attempts."""
+    def scope(self, subject: Subject | None = None, span: int = DAY, trim: bool = True) -> Scope:
+        """The range in the address. Without one, the last `span` seconds: with `trim`, from their first attempt."""
         try:
             until = read_past(self.args["until"], self.fresh.end) if "until" in self.args else self.fresh.end
             since = read_past(self.args["since"], until) if "since" in self.args else until - span
@@ -60,7 +60,7 @@ class Visit:
         if first >= end:
             raise BadRequest(f"The range ends at {iso_time(end)}, which is not after its start, {iso_time(first)}.")
         scope = Scope(self.pool, first, end)
-        if not self.has_range and (filled := extent(self.store, scope)):
+        if trim and not self.has_range and (filled := extent(self.store, scope)):
             scope = replace(scope, since=max(first, min(filled[0], end - 600)))
         return replace(scope, subject=subject or Subject())
 

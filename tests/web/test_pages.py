@@ -76,7 +76,7 @@ def words(markup, part=None):
 def test_an_empty_store_says_how_to_fill_it(client):
     assert "No attempts yet" in client.empty[""].text
     statuses = {name: response.status_code for name, response in client.empty.items()}
-    assert {name for name, status in statuses.items() if status != 400} == {"", "incidents", "hosts", "search"}
+    assert {name for name, status in statuses.items() if status != 400} == {"", "incidents", "hosts", "hours", "search"}
     assert set(statuses.values()) == {200, 400}
 
 

@@ -1,5 +1,6 @@
 """Pages about a whole pool."""
 
+from pipeline.hours.query import read_account
 from pipeline.web import hostmap
 from pipeline.web.overview import overview
 from pipeline.web.pages import Page
@@ -20,6 +21,7 @@ def now(visit: Visit) -> Page:
         "overview": overview(store, scope, None, found, hosts=8),
         "shippers": health.shippers(store, visit.pool, visit.fresh, visit.settings.detect),
         "findings": health.findings(store, scope, 50, of_shippers=not visit.fresh.is_live),
+        "held": attempts.held(store, scope),
         "failures": attempts.failures(store, scope, page),
         "page": page,
     }
@@ -27,9 +29,16 @@ def now(visit: Visit) -> Page:
 
 
 def incident_list(visit: Visit) -> Page:
-    scope, page = visit.scope(span=30 * health.DAY), visit.page_number()
+    scope, page = visit.scope(span=30 * health.DAY, trim=False), visit.page_number()
     found = incidents(visit.store, scope, OPEN_OR_IN_RANGE, visit.now, LIST_LENGTH, (page - 1) * LIST_LENGTH)
     return Page("incidents.html", {"scope": scope, "incidents": found, "page": page, "length": LIST_LENGTH})
+
+
+def hours(visit: Visit) -> Page:
+    scope = visit.scope(trim=False)
+    return Page(
+        "hours.html", {"scope": scope, "account": read_account(visit.store, scope.since, scope.until, visit.pool)}
+    )
 
 
 def hosts(visit: Visit) -> Page:

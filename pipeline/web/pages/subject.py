@@ -37,6 +37,8 @@ def named(visit: Visit) -> Page:
         page.values.update(
             findings=health.findings(store, scope, 20, name), changes=health.daemon_changes(store, scope, name)
         )
+    if kind in ("user", "host", "cause"):
+        page.values["held"] = attempts.held(store, scope)
     if kind == "cause" and (cause := load_knowledge(visit.settings.logs.rules).causes.get(name)):
         page.values["about"] = [("Meaning", cause.summary)]
     if kind == "path":
@@ -65,4 +67,6 @@ def _page(visit: Visit, scope: Scope, counted: Activity | None) -> Page:
         "failures": attempts.failures(visit.store, scope, page),
         "page": page,
     }
-    return Page("subject.html", values | {"about": []} | dict.fromkeys(("status", "findings", "changes", "jobs")))
+    return Page(
+        "subject.html", values | {"about": []} | dict.fromkeys(("status", "findings", "changes", "jobs", "held"))
+    )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from pipeline.store.store import Store
-from pipeline.web.scope import Scope
+from pipeline.web.scope import IN_POOL, Scope
 from schemas.records import Attempt
 
 PER_PAGE = 15
@@ -35,6 +35,20 @@ class JobCount(NamedTuple):
     latest: float
     outcome: str  # of the latest attempt
     total: int  # how many jobs there are
+
+
+class HeldGroup(NamedTuple):
+    owner: str | None
+    cause: str | None
+    hold_code: int | None
+    jobs: int
+    since: float
+    latest: tuple[str, str]  # submit host and job
+
+
+class Held(NamedTuple):
+    groups: list[HeldGroup]  # the largest
+    jobs: int
 
 
 def failures(store: Store, scope: Scope, page: int = 1) -> list[Failure]:
@@ -70,3 +84,15 @@ def whole_attempts(store: Store, scope: Scope) -> list[Attempt]:
         SELECT record FROM stored_attempts FINAL WHERE {scope.stored}
         ORDER BY started DESC, id DESC LIMIT {MAX_OF_JOB}"""
     return [msgspec.json.decode(record, type=Attempt) for (record,) in reversed(scope.rows(store, sql))]
+
+
+def held(store: Store, scope: Scope) -> Held:
+    """The jobs that are on hold now: all, or a user's, or a submit host's."""
+    column = {"user": "owner", "host": "submit_host", "cause": "cause", "": "''"}[scope.subject.kind]
+    sql = f"""
+        SELECT owner, cause, hold_code, count() AS jobs, toFloat64(min(since)), argMax((submit_host, job), since),
+            sum(jobs) OVER ()
+        FROM stored_held_jobs FINAL WHERE held AND {IN_POOL} AND {column} = {{whose:String}}
+        GROUP BY owner, cause, hold_code ORDER BY jobs DESC, owner, cause LIMIT 50"""
+    rows = scope.rows(store, sql, whose=scope.subject.name)
+    return Held([HeldGroup(*row[:-1]) for row in rows], rows[0][-1] if rows else 0)

@@ -17,7 +17,7 @@ DAY = 86400
 STALE_AFTER = 90  # seconds without a line or heartbeat from any host of a pool
 _AHEAD = 300  # seconds by which a clock may be fast without our minding
 _LASTING = "('clock_offset', 'silent_host', 'lagging_host')"
-_NEWEST = "toUnixTimestamp(greatest(started, ifNull(failed_at, started)))"
+_NEWEST = "toUnixTimestamp(greatest(started, coalesce(ended, failed_at, started), ifNull(failed_at, started)))"
 
 
 @dataclass(frozen=True)

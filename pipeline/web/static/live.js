@@ -8,7 +8,7 @@ const main = document.querySelector("main");
 const offline = document.getElementById("offline");
 const pause = document.getElementById("pause");
 let updated = Date.now();
-let rest = REFRESH_MS;
+let took = 0;
 
 // Changes only what differs, so that focus, selection, scrolling and open folds stay as they are.
 function morph(old, fresh) {
@@ -63,7 +63,7 @@ async function refresh() {
   if (focused !== document.activeElement && focused.isConnected) focused.focus({ preventScroll: true });
   document.title = fresh.title;
   updated = Date.now();
-  rest = Math.max(REFRESH_MS, 10 * (updated - began)); // a slow page must not keep the store busy
+  took = updated - began;
 }
 
 function say(why) {
@@ -76,8 +76,9 @@ async function watch() {
   if (pause.getAttribute("aria-pressed") === "true") say("Paused");
   else if (!document.hidden) {
     try {
+      // A page that is slow to make must not keep the store busy.
       const changed = (await get("pulse")) !== main.dataset.pulse;
-      if (changed || Date.now() - updated >= rest) await refresh();
+      if (Date.now() - updated >= (changed ? took : Math.max(REFRESH_MS, 10 * took))) await refresh();
       say("");
     } catch (error) {
       if (main.dataset.pulse) say(`Not updating. ${error.name === "Error" ? error.message : "The server does not answer"}`);
