@@ -18,7 +18,7 @@ from deploy.stack.kafka import KafkaServer
 from pipeline.errors import UserError
 from tests.drivers.stream.support import read_topic
 from tests.tickets.fakes.github import FakeGitHub
-from tools.faults.compare import compare_views, ticket_faults
+from tools.faults.compare import compare_views, count_lines, omissions, ticket_faults
 from tools.faults.injections import SECRET, WEIGHTS, Busy, Injector
 from tools.faults.pool import Pool
 from tools.faults.unsafe import SAFEGUARDS
@@ -125,24 +125,19 @@ def run(directory, seed, size, without):
         for host, logs in hosts:
             undisturbed.shipper(logs, pool.name, host, "--timezone=UTC", "--once").finish()
 
-        def lines_lacking():
-            return max(0, pool.lines - disturbed.store.query("SELECT count() FROM log_lines").rows[0][0])
-
-        wait_for(lines_lacking, 90)
+        undisturbed.drain()
+        wait_for(lambda: count_lines(disturbed.store) < count_lines(undisturbed.store), 180)
         # Tickets wait for hosts that are away, so the shippers run until the tickets are in.
         wait_for(lambda: ticket_faults(disturbed.store, tracker, lasting=False), TICKET_PATIENCE)
         for shipper in injector.shippers.values():
             shipper.stop()
         disturbed.drain()
-        undisturbed.drain()
 
         checks = list(compare_views(disturbed.store, undisturbed.store))
-        rows = {name: count for name, count, _ in checks}
-        vacuous = [] if rows["log_lines"] == pool.lines and rows["incidents"] else ["lines or incidents are missing"]
         wait_for(lambda: ticket_faults(disturbed.store, tracker, lasting=False), 90)
         tickets = ticket_faults(disturbed.store, tracker, lasting=True)
         return injected, [
-            ("undisturbed run", rows["log_lines"], vacuous),
+            ("undisturbed run", pool.attempts, list(omissions(undisturbed.store, pool))),
             *checks,
             ("tickets", len(tracker.tickets), tickets),
             ("dead letters", injector.sent_malformed, dead_letter_faults(disturbed, injector.sent_malformed)),
@@ -157,12 +152,16 @@ def run(directory, seed, size, without):
 def main():
     parser = argparse.ArgumentParser(prog="python -m tools.faults", description=__doc__)
     parser.add_argument("--short", action="store_true", help="every kind of fault, in about two minutes")
+    parser.add_argument("--faults", type=int, help=f"how many, {FULL['gap']:g} s apart (default: {FULL['faults']})")
     parser.add_argument("--seed", type=int, default=1, help="chooses the pool, its storms and the faults")
     parser.add_argument("--without", choices=SAFEGUARDS, help="switch this safeguard off: the run must then fail")
     args = parser.parse_args()
+    size = SHORT if args.short else FULL
+    if (faults := args.faults or size["faults"]) < len(WEIGHTS):
+        parser.error(f"there are {len(WEIGHTS)} kinds of fault, and each comes at least once")
     directory = Path(tempfile.mkdtemp(prefix="condorscope-faults-"))
     try:
-        injected, checks = run(directory, args.seed, SHORT if args.short else FULL, args.without)
+        injected, checks = run(directory, args.seed, size | {"faults": faults}, args.without)
     except UserError as error:
         say(f"FAILED: {error}")
         return 1

@@ -9,8 +9,25 @@ VIEWS = {
     "log_lines": "SELECT pool, host, stream, file_id, offset, toString(time), job, pid, parsed, text FROM log_lines",
     "attempts": "SELECT * FROM attempts",
     "incidents": "SELECT * EXCEPT aliases FROM incidents WHERE state != 'withdrawn'",
+    "job_events": "SELECT * FROM job_events",
+    "held_jobs": "SELECT * FROM held_jobs",
+    "daemon_changes": "SELECT * FROM daemon_changes",
     "gaps": "SELECT host, stream, start, end FROM gaps",
 }
+
+
+def count_lines(store):
+    return store.query("SELECT count() FROM log_lines").rows[0][0]
+
+
+def omissions(store, pool):
+    """What the undisturbed run lacks of the simulation. Two runs that lack the same would compare as equal."""
+    stored = set(store.query("SELECT DISTINCT host, stream FROM log_lines").rows)
+    yield from (f"no line of {stream} from {host}" for host, stream in sorted(pool.streams - stored))
+    if (attempts := store.query("SELECT count() FROM attempts").rows[0][0]) != pool.attempts:
+        yield f"{attempts} attempts, not {pool.attempts}"
+    if not store.incidents():
+        yield "no incident"
 
 
 def compare_views(disturbed, undisturbed):

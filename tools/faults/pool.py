@@ -1,9 +1,10 @@
-"""A simulated pool that writes its logs, and rotates them, while the faults go on."""
+"""A simulated pool that writes its logs, event logs and histories, and rotates them, while the faults go on."""
 
 import threading
 import time
 from dataclasses import replace
 
+from pipeline.simulate.files import rotate_events
 from pipeline.simulate.scenario import Scenario
 from pipeline.simulate.simulation import Simulation
 from pipeline.simulate.storms import random_storms
@@ -13,12 +14,14 @@ STEP = 5
 
 class Pool:
     def __init__(self, directory, seed, hours, storms, slots):
-        calm = Scenario(
-            seed=seed, slots=slots, duration=hours * 3600, mean_runtime=120, releases=("8.6-windows", "25.14")
-        )
+        releases = ("8.6-windows", "25.14")
+        calm = Scenario(seed=seed, slots=slots, duration=hours * 3600, mean_runtime=120, releases=releases, files="all")
+        simulation = Simulation(replace(calm, storms=random_storms(calm, storms)))
         self.name = calm.pool
-        self.steps = [chunks for _, chunks in Simulation(replace(calm, storms=random_storms(calm, storms))).steps(STEP)]
-        self.folders = {host: directory / host for host in sorted({c.host for chunks in self.steps for c in chunks})}
+        self.steps = [chunks for _, chunks in simulation.steps(STEP)]
+        self.attempts = len(simulation.truth()["attempts"])
+        self.streams = {(chunk.host, chunk.stream) for chunks in self.steps for chunk in chunks}
+        self.folders = {host: directory / host for host in sorted({host for host, _ in self.streams})}
         self.lines = sum(chunk.data.count(b"\n") for chunks in self.steps for chunk in chunks)
         self._lock = threading.Lock()
         self._written = 0
@@ -35,11 +38,13 @@ class Pool:
                 self._written += 1
 
     def rotate(self, host):
-        """To `.old` the first time and to dated names later, so that no file is lost and every line must arrive."""
+        """To `.old` and then dated names, or an event log's numbers. No file is lost, so every line must arrive."""
         with self._lock:
             stamp = time.strftime("%Y%m%dT%H%M%S", time.gmtime(1_700_000_000 + self._written))
-            for stream in {chunk.stream for chunks in self.steps for chunk in chunks if chunk.host == host}:
+            for stream in (stream for own, stream in self.streams if own == host):
                 log = self.folders[host] / stream
                 names = (log.with_name(f"{stream}.{suffix}") for suffix in ("old", stamp))
-                if log.exists() and (rotated := next((name for name in names if not name.exists()), None)):
+                if log.exists() and stream == "EventLog":
+                    rotate_events(log)
+                elif log.exists() and (rotated := next((name for name in names if not name.exists()), None)):
                     log.rename(rotated)
