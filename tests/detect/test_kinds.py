@@ -147,3 +147,37 @@ def test_the_figures_count_only_the_storms_own_time():
     before, during = successes(4, at=-4, every=1, on="h"), successes(2, at=3, every=1, on="h")
     (incident,) = detect(failures(20, DISK, on="h", every=1), before, during).incidents
     assert incident.evidence[0] == "20 attempts on this host failed, while 2 started well."
+
+
+def unwritable_for_four_users(root):
+    how = MISSING | {"cause": "output_unwritable", "phase": "output", "ran": True}
+    return [
+        failure(20 + 3 * job + n, how, file=f"{root}/{user}/{job}.nc", cluster=n, owner=user, submit=f"submit{n % 2}")
+        for n, (user, jobs) in enumerate({"ann": 4, "bob": 3, "cy": 3, "dee": 2}.items())
+        for job in range(jobs)
+    ]
+
+
+def others_at_work(count, reading):
+    return [
+        each
+        for n in range(count)
+        for each in successes(
+            8, cluster=50 + n, owner=f"u{n}", submit=f"submit{n % 2}", input_files=(reading.format(n),) * bool(reading)
+        )
+    ]
+
+
+@pytest.mark.parametrize(("others", "reading"), [(3, ""), (3, "/proj/ocean/u{}/in"), (40, "/home/u{}/run.sh")])
+def test_a_projects_directory_is_one_culprit_though_each_user_has_a_folder_in_it(others, reading):
+    (incident,) = detect(unwritable_for_four_users("/proj/climate"), others_at_work(others, reading)).incidents
+    assert (incident.kind, incident.key, incident.attempts) == ("directory", "/proj/climate", 12)
+
+
+@pytest.mark.parametrize(
+    ("root", "others", "reading"),
+    [("/gpfs/fs1", 3, "/gpfs/fs1/u{}/run.sh"), ("/gpfs/fs1", 40, ""), ("/gpfs/scratch", 3, "/home/u{}/run.sh")],
+    ids=["others are seen to work there", "many others may", "its name says so"],
+)
+def test_a_few_users_mistakes_are_no_storm_of_the_directory_where_everyone_works(root, others, reading):
+    assert detect(unwritable_for_four_users(root), others_at_work(others, reading)).culprits == []

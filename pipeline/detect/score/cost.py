@@ -24,9 +24,11 @@ STANDING = 1  # replaces the cost of a culprit whose storm is under way
 GROUP = 5  # on top of one host's cost, before its hosts are named
 SICK, ALL_SICK = 3, 6  # hosts with so many failures are sick in any case, and naming them all costs at most so much
 ALIKE = 3  # for each cluster to which a host's or site's fault is confined
-TOP_SHARE = 0.2  # of a submit host's jobs, taken to use a top directory where their inputs are unseen
+TOP_SHARE = 0.2  # of the jobs and users whose inputs are unseen, taken to use a top directory
 MOST_CLUSTERS = 4  # of one owner or workflow, that each add 1: more are no greater coincidence
-HOMES = ("home", "users")
+HOMES = ("home", "homes", "user", "users", "people", "scratch", "staging")
+# For each further user who fails under one directory: in a shared data set, in their own folders, and in a top one.
+SHARED, OWN_FOLDER, UNRELATED = 0.5, 1.5, 3.4
 
 _HOPE = 0.3  # below 1, so that a fault is expected to fail most attempts
 
@@ -97,7 +99,7 @@ class Costs:
             fixed += self.naming(failures) * (1 - len(known) / len(culprit.hosts))
         fixed += log1p((last - first) / (60 if trial == "run" else 600))  # running jobs are lost at one stroke
         successes: float = sum(tally.count(first, last) for tally in self.trials.against(culprit, failures, trial))
-        if culprit.kind == "directory" and _is_top(culprit, failures):
+        if culprit.kind == "directory" and self._is_top(culprit, failures):
             unseen = names_inputs(failures[0], trial)
             hosts = {failure.origin.submit_host or "" for failure in failures}
             everyone = sum(self.trials.tally(("submit_host", host), trial, unseen).count(first, last) for host in hosts)
@@ -146,15 +148,30 @@ class Costs:
         if culprit.kind != "directory":
             return min(clusters - 1.0, MOST_CLUSTERS)
         cost = clusters - 1 - 0.001 * culprit.depth
-        top = _is_top(culprit, failures)
-        depth = 1 if _is_homes(culprit) else culprit.depth + bool(locate(culprit.key).server)
+        top, own_folders = self._is_top(culprit, failures), _has_users_folders(culprit, failures)
+        depth = 1 if _is_homes(culprit, failures) else culprit.depth + bool(locate(culprit.key).server)
         if top or clusters > 1:
             owners = len({origin.owner or origin.cluster for origin in origins})
-            cost += 1.5 * max(4 - depth, 0) + (owners - 1) * (3.4 if top else 0.5)
+            cost += 1.5 * max(4 - depth, 2 * own_folders)
+            cost += (owners - 1) * (UNRELATED if top else OWN_FOLDER if own_folders else SHARED)
             branches = Counter(locate(failure.file or "").folded(culprit.depth + 1) for failure in failures)
             if max(branches.values()) == len(failures) - 1 > 1:  # one typo beside a lost directory does not widen it
                 cost += USERS_ACCIDENT
         return cost
+
+    def _is_top(self, directory: Culprit, failures: list[Failure]) -> bool:
+        """Whether many unrelated things lie under it, as under /data or /home.
+
+        Users' own folders lie also in a project's directory. What tells them apart is whether other users work there.
+        """
+        is_mount = directory.depth == 1 and not locate(failures[0].file or "").remote
+        if is_mount or _is_homes(directory, failures):
+            return True
+        if not _has_users_folders(directory, failures):
+            return False
+        seen, unseen = self.trials.users_of(directory)
+        failing = {failure.origin.owner for failure in failures}
+        return len(seen - failing) + TOP_SHARE * len(unseen - failing) >= 1
 
 
 def tried(failure: Failure) -> float:
@@ -162,13 +179,12 @@ def tried(failure: Failure) -> float:
     return max(failure.started, failure.time - 600) if failure.trial == "exit" else failure.time
 
 
-def _is_top(directory: Culprit, failures: list[Failure]) -> bool:
-    """Whether many unrelated things lie under it, as under /data or above the users' own directories."""
-    place = locate(failures[0].file or "")
-    if directory.depth == 1 and not place.remote:
-        return True
-    return _is_homes(directory) or failures[0].origin.owner in place.parts[directory.depth :]
+def _has_users_folders(directory: Culprit, failures: list[Failure]) -> bool:
+    return failures[0].origin.owner in locate(failures[0].file or "").parts[directory.depth :]
 
 
-def _is_homes(directory: Culprit) -> bool:
-    return any(name.lower() in HOMES for name in locate(directory.key).parts[-1:])
+def _is_homes(directory: Culprit, failures: list[Failure]) -> bool:
+    """Whether it is, or is above, a directory whose name says that everyone has a folder in it."""
+    parts, owner = locate(failures[0].file or "").parts, failures[0].origin.owner
+    above_users = parts[: parts.index(owner)] if owner in parts else parts[: directory.depth]
+    return any(name.lower() in HOMES for name in above_users[max(directory.depth - 1, 0) :])

@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median
 
 from pipeline.detect.observe.culprits import Culprit, paths_of
@@ -73,6 +74,7 @@ class Trials:
         self._tallies: dict[tuple[object, ...], Tally] = {}
         self._good: dict[Key, tuple[list[Success], list[Success]]] = {}
         self._readers: dict[Trial, dict[Culprit, list[Success]]] = {}
+        self._users: dict[Culprit, set[str | None]] = {}
 
     def against(self, culprit: Culprit, failures: list[Failure], trial: Trial) -> list[Tally]:
         """No attempt is in two of them."""
@@ -116,17 +118,31 @@ class Trials:
         """Attempts whose ads name an input at or under the path; of a local one, where it is seen to fail."""
         if not names_inputs(failures[0], trial):
             return Tally()
+        found = self._by_input(trial).get(path, [])
+        if found and not locate(failures[0].file or "").remote:
+            hosts = {failure.origin.submit_host for failure in failures}
+            found = [each for each in found if each.origin.submit_host in hosts]
+        return _moments(found, trial)
+
+    def users_of(self, path: Culprit) -> tuple[set[str | None], set[str | None]]:
+        """The owners whose jobs read from under the path, and those of whom it is unseen what they read."""
+        if path not in self._users:
+            self._users[path] = {each.origin.owner for each in self._by_input("start").get(path, [])}
+        return self._users[path], self._unseen_users
+
+    @cached_property
+    def _unseen_users(self) -> set[str | None]:
+        started = self.passed(POOL, "start")
+        return {each.origin.owner for each in started} - {each.origin.owner for each in started if each.inputs}
+
+    def _by_input(self, trial: Trial) -> dict[Culprit, list[Success]]:
         if trial not in self._readers:
             self._readers[trial] = defaultdict(list)
             for each in self.passed(POOL, trial):
                 for read in {path for file in each.inputs for path in paths_of(file, "")}:
                     self._readers[trial][read].append(each)
                     self.work += 1
-        found = self._readers[trial].get(path, [])
-        if found and not locate(failures[0].file or "").remote:
-            hosts = {failure.origin.submit_host for failure in failures}
-            found = [each for each in found if each.origin.submit_host in hosts]
-        return _moments(found, trial)
+        return self._readers[trial]
 
     def sees_inputs(self, failure: Failure, trial: Trial) -> bool:
         return names_inputs(failure, trial) and any(each.inputs for each in self.passed(POOL, trial))
