@@ -5,14 +5,14 @@ from pathlib import Path
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from deploy.grafana.boards import health, hosts, incident, job, overview
+from deploy.grafana.boards import health, hosts, hours, incident, job, overview, owners, sites
 
 FOLDER = Path(__file__).parent / "dashboards"
 
 
 def generated() -> dict[str, str]:
     """Each file's name and text."""
-    boards = [module.build() for module in (overview, incident, job, hosts, health)]
+    boards = [module.build() for module in (overview, incident, job, hosts, sites, owners, hours, health)]
     return {
         f"{board.uid}.json": json.dumps(board, cls=JSONEncoder, indent=2, sort_keys=True) + "\n" for board in boards
     }

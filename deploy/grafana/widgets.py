@@ -10,30 +10,34 @@ from grafana_foundation_sdk.cog.variants import Dataquery
 from grafana_foundation_sdk.models import common as options
 from grafana_foundation_sdk.models import dashboard as model
 
+from deploy.grafana.variables import DATASOURCE, IN_POOL, pools
+
 P = TypeVar("P", stat.Panel, table.Panel, timeseries.Panel, logs.Panel)
 Panel = Builder[model.Panel]
 Style = list[model.DynamicConfigValue]
 
-DATASOURCE = model.DataSourceRef("grafana-clickhouse-datasource", "condorscope")
 _FORMATS = {"timeseries": 0, "table": 1, "logs": 2}
 _TAG = "condorscope"
+_LABELS = 12  # in one chart; the rest are summed
 
-
-def value(variable: str) -> str:
-    """A variable as an SQL string. Grafana's own SQL quoting leaves backslashes alone, which breaks UNC paths."""
-    return f"decodeURLComponent('${{{variable}:percentencode}}')"
-
-
-def matching(variable: str, column: str | None = None) -> str:
-    """A condition that an empty text box switches off."""
-    return f"({value(variable)} = '' OR {column or variable} = {value(variable)})"
-
-
-IN_POOL = f"pool = {value('pool')}"
 STARTED_IN_RANGE = f"{IN_POOL} AND $__timeFilter(started)"
 FAILED_IN_RANGE = f"{IN_POOL} AND outcome = 'failed' AND $__timeFilter(failed_at)"
 OWN_RANGE = "from=${__data.fields.from_ms}&to=${__data.fields.to_ms}"
 HOURS_LOST = "round(sum(seconds_lost) / 3600, 2) AS `slot-hours lost`"
+FAILURE_RATE = "failures / nullIf(countIf(outcome != 'unknown'), 0) AS rate"
+MAIN_CAUSE = "nullIf(topKIf(1, 100)(ifNull(cause, ''), outcome = 'failed')[1], '') AS `main cause`"
+WHO_HAS_IT = """LEFT JOIN (
+                SELECT pool AS its_pool, incident_id, author AS `taken by` FROM answers WHERE in_force) AS ack
+                ON pool = its_pool AND id = incident_id"""
+# Grafana shows an annotation's text as HTML.
+_INCIDENTS = f"""
+    SELECT first_failure AS time, last_failure AS timeEnd, encodeXMLComponent(title) AS text,
+        concat(severity, ',', cause) AS tags
+    FROM (
+        SELECT first_failure, last_failure, title, severity, cause FROM incidents
+        WHERE {IN_POOL} AND state != 'withdrawn' AND $__timeFrom(last_failure) AND $__timeTo(first_failure)
+        ORDER BY attempts DESC, id LIMIT 100)
+    ORDER BY time"""
 
 
 class Query(Dataquery, Builder[Dataquery]):
@@ -59,17 +63,20 @@ class Query(Dataquery, Builder[Dataquery]):
 
 
 def board(
-    name: str, title: str, panels: Sequence[Panel], boxes: Mapping[str, str] | None = None, since: str = "now-24h"
+    name: str,
+    title: str,
+    panels: Sequence[Panel],
+    variables: Sequence[dashboard.QueryVariable] = (),
+    since: str = "now-24h",
 ) -> model.Dashboard:
-    """`boxes` are text variables, with their labels."""
-    pools = "SELECT DISTINCT pool FROM (SELECT pool FROM hosts UNION ALL SELECT pool FROM incidents) ORDER BY pool"
-    pool = dashboard.QueryVariable("pool").label("Pool").datasource(DATASOURCE).query(pools)
+    """Each has the choice of pools before its own `variables`, and the incidents as annotations."""
     others = dashboard.DashboardLink("condorscope").type(model.DashboardLinkType.DASHBOARDS).tags([_TAG])
     built = dashboard.Dashboard(title).uid(f"{_TAG}-{name}").tags([_TAG]).readonly().timezone("utc")
     built.time(since, "now").refresh("1m").link(others.keep_time(True).include_vars(True))
-    built.with_variable(pool.refresh(model.VariableRefresh.ON_DASHBOARD_LOAD))
-    for variable, label in (boxes or {}).items():
-        built.with_variable(dashboard.TextBoxVariable(variable).label(label).default_value(""))
+    for variable in (pools(), *variables):
+        built.with_variable(variable)
+    incidents = dashboard.AnnotationQuery().name("Incidents").datasource(DATASOURCE).icon_color("red")
+    built.annotation(incidents.target(Query(_INCIDENTS, "table")))  # type: ignore[arg-type]
     for number, panel in enumerate(panels, 1):
         panel.build().id_val = number
         built.with_panel(panel)
@@ -119,13 +126,28 @@ def outcomes(title: str, condition: str, about: str) -> Panel:
 
 
 def failures(title: str, label: str, condition: str, about: str, width: int = 12) -> Panel:
+    return ranked(title, label, "failed_at", "1", f"attempts WHERE {condition}", about, width)
+
+
+def ranked(title: str, label: str, time: str, amount: str, source: str, about: str, width: int = 12) -> Panel:
+    """Sums `amount` over time, for the largest labels and for all the others together."""
     sql = f"""
-        SELECT $__timeInterval(failed_at) AS time, toString(ifNull({label}, 'unknown')) AS label,
-            count() AS failures
-        FROM attempts
-        WHERE {condition}
+        SELECT time, if(place <= {_LABELS}, name, '(others)') AS label, sum(part) AS amount FROM (
+            SELECT *, dense_rank() OVER (ORDER BY whole DESC, name) AS place FROM (
+                SELECT $__timeInterval({time}) AS time, toString(ifNull({label}, 'unknown')) AS name,
+                    sum({amount}) AS part, sum(part) OVER (PARTITION BY name) AS whole
+                FROM {source}
+                GROUP BY time, name))
         GROUP BY time, label ORDER BY time"""
     return bars(title, sql, about, width)
+
+
+def failed_attempts(condition: str, about: str) -> Panel:
+    sql = f"""
+        SELECT failed_at, job, submit_host, execute_host, slot, cause, file, error, incident_id, pool,
+            {ATTEMPT_RANGE}
+        FROM attempts WHERE {condition} ORDER BY failed_at DESC, id, pool LIMIT 500"""
+    return rows("Failed attempts", sql, about, height=12, columns=ATTEMPT_LINKS)
 
 
 def log(title: str, sql: str, about: str) -> Panel:
@@ -142,9 +164,10 @@ def own_range(first: str, last: str, still_open: str = "false") -> str:
 
 
 def link(name: str, times: str = "${__url_time_range}", **columns: str) -> Style:
-    """Makes a column open a dashboard. Each keyword is a variable there, and names the column that fills it."""
-    variables = "".join(f"&var-{variable}=${{__data.fields.{c}:percentencode}}" for variable, c in columns.items())
-    url = f"/d/{_TAG}-{name}?var-pool=${{pool:percentencode}}{variables}&{times}"
+    """Makes a column open a dashboard on its row's pool. Each keyword is a variable there, and names a column."""
+    filled = {"pool": "pool", **columns}
+    variables = "".join(f"var-{variable}=${{__data.fields.{c}:percentencode}}&" for variable, c in filled.items())
+    url = f"/d/{_TAG}-{name}?{variables}{times}"
     return [model.DynamicConfigValue("links", [{"title": f"Open the {name} dashboard", "url": url}])]
 
 
@@ -160,6 +183,7 @@ def in_unit(unit: str) -> Style:
 
 HIDDEN = [model.DynamicConfigValue("custom.hidden", True)]
 WRAPPED = [model.DynamicConfigValue("custom.cellOptions", {"type": "auto", "wrapText": True})]
+INSPECTED = [model.DynamicConfigValue("custom.inspect", True)]
 TO_JOB = link("job", job="job", submit_host="submit_host")
 TO_HOST = link("hosts", execute_host="execute_host")
 TO_FILE = link("hosts", file="file")

@@ -1,7 +1,8 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from deploy.grafana import widgets as w
-from deploy.grafana.widgets import IN_POOL, STARTED_IN_RANGE
+from deploy.grafana.variables import IN_POOL
+from deploy.grafana.widgets import STARTED_IN_RANGE
 
 _UNPARSED = f"log_lines WHERE {IN_POOL} AND NOT parsed AND $__timeFilter(time)"
 
@@ -10,8 +11,10 @@ def build() -> Dashboard:
     panels = [
         w.number(
             "Lag",
-            f"SELECT dateDiff('second', max(last_heard), now()) AS seconds FROM hosts WHERE {IN_POOL}",
-            "The age of the newest line or heartbeat that has come all the way to ClickHouse.",
+            f"""
+            SELECT dateDiff('second', min(newest), now()) AS seconds
+            FROM (SELECT max(last_heard) AS newest FROM hosts WHERE {IN_POOL} GROUP BY pool)""",
+            "The age of the newest line or heartbeat that has come all the way to ClickHouse, in the slowest pool.",
             width=4,
             unit="s",
             red_from=300,
@@ -48,7 +51,7 @@ def build() -> Dashboard:
             f"""
             SELECT countIf(has(logs, 'shadow') AND has(logs, 'starter')) / nullIf(count(), 0) AS rate
             FROM attempts WHERE {STARTED_IN_RANGE}""",
-            "Attempts with both a shadow's and a starter's half.",
+            "Attempts with both a shadow's and a starter's half. It is low where few execute hosts have a shipper.",
             width=4,
             unit="percentunit",
         ),
@@ -56,7 +59,7 @@ def build() -> Dashboard:
             "Shippers",
             f"""
             SELECT host, multiIf(silent, 'silent', last_heard IS NULL, 'not live', 'live') AS state, last_heard,
-                lag_bytes, clock_offset, condor_version, shipper_version
+                lag_bytes, clock_offset, condor_version, shipper_version, pool
             FROM hosts WHERE {IN_POOL}
             ORDER BY silent DESC, lag_bytes DESC, abs(clock_offset) DESC, host LIMIT 500""",
             "The silent first, then the lagging, then those with wrong clocks.",
@@ -86,7 +89,7 @@ def build() -> Dashboard:
         w.rows(
             "Gaps and other findings",
             f"""
-            SELECT time, host, kind, active, message FROM findings
+            SELECT time, host, kind, active, message, pool FROM findings
             WHERE {IN_POOL} AND ($__timeFilter(time) OR active AND kind != 'gap')
             ORDER BY time DESC, id LIMIT 500""",
             "Those from the time range, and those that still hold.",
@@ -95,8 +98,9 @@ def build() -> Dashboard:
         w.rows(
             "Tickets that did not get through",
             f"""
-            SELECT updated, target, state, tries, error, url, incident_id, from_ms, to_ms FROM tickets
-            LEFT JOIN (SELECT id, {w.INCIDENT_RANGE} FROM incidents WHERE {IN_POOL}) AS own ON own.id = incident_id
+            SELECT updated, target, state, tries, error, url, incident_id, pool, from_ms, to_ms FROM tickets
+            LEFT JOIN (SELECT pool AS its_pool, id, {w.INCIDENT_RANGE} FROM incidents) AS own
+                ON pool = its_pool AND incident_id = id
             WHERE {IN_POOL} AND state IN ('failed', 'retrying') ORDER BY updated DESC LIMIT 200""",
             "Deliveries that have failed for good, or are being retried.",
             width=12,

@@ -1,12 +1,13 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
+from deploy.grafana import variables as v
 from deploy.grafana import widgets as w
 from deploy.grafana.widgets import FAILED_IN_RANGE, HOURS_LOST, STARTED_IN_RANGE
 
-_BOXES = {"execute_host": "Execute host", "submit_host": "Submit host", "file_server": "File server", "file": "File"}
-_ON_HOST = f"{w.matching('execute_host')} AND {w.matching('submit_host')}"
+_LABELS = {"execute_host": "Execute host", "submit_host": "Submit host", "file_server": "File server", "file": "File"}
+_ON_HOST = f"{v.matching('execute_host')} AND {v.matching('submit_host')}"
 _STARTED = f"{STARTED_IN_RANGE} AND {_ON_HOST}"
-_FAILED = f"{FAILED_IN_RANGE} AND {_ON_HOST} AND {w.matching('file')} AND {w.matching('file_server')}"
+_FAILED = f"{FAILED_IN_RANGE} AND {_ON_HOST} AND {v.matching('file')} AND {v.matching('file_server')}"
 
 
 def _hosts(title: str, column: str) -> w.Panel:
@@ -14,12 +15,12 @@ def _hosts(title: str, column: str) -> w.Panel:
         title,
         f"""
         SELECT {column}, count() AS attempts, countIf(outcome = 'failed') AS failures,
-            failures / nullIf(countIf(outcome != 'unknown'), 0) AS rate,
+            {w.FAILURE_RATE},
             countIf(outcome = 'failed' AND has(suspects, '{column}')) AS `host suspected`, {HOURS_LOST},
-            maxIf(ended, outcome = 'completed') AS `last success`
+            maxIf(ended, outcome = 'completed') AS `last success`, pool
         FROM attempts WHERE {_STARTED} AND {column} IS NOT NULL
-        GROUP BY {column} ORDER BY `host suspected` DESC, failures DESC, {column} LIMIT 500""",
-        "Of the attempts that started in the time range. The file boxes do not apply: a success names no file.",
+        GROUP BY pool, {column} ORDER BY `host suspected` DESC, failures DESC, {column}, pool LIMIT 500""",
+        "Of the attempts that started in the time range. The file variables do not apply: a success names no file.",
         width=12,
         columns={column: w.link("hosts", **{column: column}), "rate": w.in_unit("percentunit")},
     )
@@ -36,9 +37,9 @@ def build() -> Dashboard:
             f"""
             SELECT file_server, count() AS failures,
                 countIf(has(suspects, 'file_server')) AS `server suspected`, uniqExact(file) AS files,
-                uniqExact(execute_host) AS hosts, max(failed_at) AS latest
+                uniqExact(execute_host) AS hosts, max(failed_at) AS latest, pool
             FROM attempts WHERE {_FAILED} AND file_server IS NOT NULL
-            GROUP BY file_server ORDER BY `server suspected` DESC, failures DESC, file_server LIMIT 100""",
+            GROUP BY pool, file_server ORDER BY `server suspected` DESC, failures DESC, file_server, pool LIMIT 100""",
             "The servers in the UNC paths and URLs of failures. Many files on many hosts point to the server.",
             width=12,
             columns={"file_server": w.link("hosts", file_server="file_server")},
@@ -46,15 +47,6 @@ def build() -> Dashboard:
         w.failures(
             "Failures by file server", "file_server", f"{_FAILED} AND file_server IS NOT NULL", "By when they failed."
         ),
-        w.rows(
-            "Failed attempts",
-            f"""
-            SELECT failed_at, job, submit_host, execute_host, slot, cause, file, error, incident_id,
-                {w.ATTEMPT_RANGE}
-            FROM attempts WHERE {_FAILED} ORDER BY failed_at DESC, id LIMIT 500""",
-            "The latest 500 for the chosen hosts and files.",
-            height=12,
-            columns=w.ATTEMPT_LINKS,
-        ),
+        w.failed_attempts(_FAILED, "The latest 500 for the chosen hosts and files."),
     ]
-    return w.board("hosts", "Hosts and file servers", panels, _BOXES)
+    return w.board("hosts", "Hosts and file servers", panels, [v.of_attempts(*one) for one in _LABELS.items()])

@@ -1,17 +1,19 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
+from deploy.grafana import variables as v
 from deploy.grafana import widgets as w
-from deploy.grafana.widgets import HOURS_LOST, IN_POOL
+from deploy.grafana.variables import IN_POOL
+from deploy.grafana.widgets import HOURS_LOST
 
-_ID = w.value("incident")
+_ID = v.value("incident")
 # An id from before a merge still finds the incident; no id at all finds the newest.
 _CHOSEN = f"""(
-            SELECT id FROM incidents
+            SELECT pool, id FROM incidents
             WHERE {IN_POOL} AND (id = {_ID} OR has(aliases, {_ID}) OR {_ID} = '' AND state != 'withdrawn')
-            ORDER BY opened DESC, id LIMIT 1)"""
-_INCIDENT = f"incidents WHERE {IN_POOL} AND id IN {_CHOSEN}"
+            ORDER BY opened DESC, id, pool LIMIT 1)"""
+_INCIDENT = f"incidents WHERE (pool, id) IN {_CHOSEN}"
 # The time condition only lets ClickHouse skip other days.
-_MEMBER = f"""{IN_POOL} AND incident_id IN {_CHOSEN}
+_MEMBER = f"""(pool, incident_id) IN {_CHOSEN}
             AND failed_at BETWEEN (SELECT min(first_failure) - INTERVAL 1 HOUR FROM {_INCIDENT})
                 AND (SELECT max(last_failure) + INTERVAL 1 HOUR FROM {_INCIDENT})"""
 
@@ -22,9 +24,9 @@ def build() -> Dashboard:
             "Incident",
             f"""
             SELECT title, state, severity, first_failure, last_failure, attempts, jobs, hosts,
-                round(slot_hours_lost, 2) AS `slot-hours lost`, id
-            FROM {_INCIDENT}""",
-            "The one whose id is in the box above, or else the pool's newest.",
+                round(slot_hours_lost, 2) AS `slot-hours lost`, held_jobs AS held, `taken by`, pool, id
+            FROM incidents {w.WHO_HAS_IT} WHERE (pool, id) IN {_CHOSEN}""",
+            "The one that is chosen above. A former id can be typed there too.",
             height=4,
             columns={"title": w.WRAPPED, "state": w.coloured(open="red", resolved="green")},
         ),
@@ -51,6 +53,38 @@ def build() -> Dashboard:
             "Its failures in the time range, by submit host.",
         ),
         w.rows(
+            "Commands",
+            f"""
+            SELECT step.stage AS stage, step.purpose AS purpose, ifNull(step.host, 'any host') AS `run on`,
+                step.shell AS shell, step.text AS command
+            FROM (SELECT arrayJoin(commands) AS step FROM {_INCIDENT})""",
+            "What to run, in order. Copy a command from its cell's inspector, which shows it unchanged.",
+            columns={"purpose": w.WRAPPED, "command": w.INSPECTED},
+        ),
+        w.rows(
+            "Held jobs by owner",
+            f"""
+            SELECT held.owner AS owner, held.jobs AS jobs, pool
+            FROM (SELECT pool, arrayJoin(held_owners) AS held FROM {_INCIDENT})""",
+            "Its jobs that are on hold now.",
+            width=8,
+            height=6,
+            columns={"owner": w.link("owners", owner="owner")},
+        ),
+        w.rows(
+            "Answers",
+            f"""
+            SELECT time, action, author, text, if((pool, incident_id) IN {_CHOSEN}, 'this', 'earlier') AS incident
+            FROM answers
+            WHERE incident = 'this'
+                OR action = 'note' AND (pool, kind, key) IN (SELECT pool, kind, key FROM {_INCIDENT})
+            ORDER BY time DESC, id LIMIT 200""",
+            "Its acknowledgements, notes and disputes, and the notes on other incidents with its culprit.",
+            width=16,
+            height=6,
+            columns={"text": w.WRAPPED},
+        ),
+        w.rows(
             "One attempt, from both sides",
             f"""
             SELECT fromUnixTimestamp64Milli(toInt64(JSONExtractFloat(line, 'time') * 1000), 'UTC') AS time,
@@ -64,9 +98,9 @@ def build() -> Dashboard:
             "Affected jobs",
             f"""
             SELECT job, submit_host, max(owner) AS owner, count() AS failures, uniqExact(execute_host) AS hosts,
-                {HOURS_LOST}, max(failed_at) AS latest, argMax(file, failed_at) AS file
+                {HOURS_LOST}, max(failed_at) AS latest, argMax(file, failed_at) AS file, pool
             FROM attempts WHERE {_MEMBER}
-            GROUP BY submit_host, job ORDER BY failures DESC, submit_host, job LIMIT 1000""",
+            GROUP BY pool, submit_host, job ORDER BY failures DESC, submit_host, job LIMIT 1000""",
             "The 1,000 with most failures, whatever the time range.",
             height=10,
             columns={"job": w.TO_JOB, "file": w.TO_FILE},
@@ -75,7 +109,7 @@ def build() -> Dashboard:
             "Tickets",
             f"""
             SELECT target, state, ticket_id, url, updated, error FROM tickets
-            WHERE {IN_POOL} AND incident_id IN (SELECT arrayJoin(arrayPushBack(aliases, id)) FROM {_INCIDENT})
+            WHERE (pool, incident_id) IN (SELECT pool, arrayJoin(arrayPushBack(aliases, id)) FROM {_INCIDENT})
             ORDER BY target, updated DESC""",
             "Its ticket at each target, and those of incidents merged into it.",
             width=12,
@@ -85,9 +119,9 @@ def build() -> Dashboard:
         w.rows(
             "Same culprit",
             f"""
-            SELECT id, first_failure, cause, attempts, resolution, {w.INCIDENT_RANGE} FROM incidents
-            WHERE {IN_POOL} AND state != 'withdrawn' AND id NOT IN {_CHOSEN}
-                AND (kind, key) IN (SELECT kind, key FROM {_INCIDENT})
+            SELECT id, first_failure, cause, attempts, resolution, pool, {w.INCIDENT_RANGE} FROM incidents
+            WHERE state != 'withdrawn' AND (pool, id) NOT IN {_CHOSEN}
+                AND (pool, kind, key) IN (SELECT pool, kind, key FROM {_INCIDENT})
             ORDER BY first_failure DESC LIMIT 50""",
             "Other incidents that blamed it.",
             width=12,
@@ -95,4 +129,4 @@ def build() -> Dashboard:
             columns={"id": w.link("incident", w.OWN_RANGE, incident="id"), **w.RANGE_COLUMNS},
         ),
     ]
-    return w.board("incident", "Incident", panels, {"incident": "Incident id"})
+    return w.board("incident", "Incident", panels, [v.incidents()])

@@ -1,9 +1,12 @@
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
+from deploy.grafana import variables as v
 from deploy.grafana import widgets as w
-from deploy.grafana.widgets import IN_POOL
+from deploy.grafana.variables import IN_POOL
 
-_JOB = f"{IN_POOL} AND job = {w.value('job')} AND {w.matching('submit_host')}"
+_JOB = f"{IN_POOL} AND job = {v.value('job')} AND {v.matching('submit_host')}"
+# Two pools may hold the same logs, as after a replay.
+_LATEST_POOL = f"pool IN (SELECT pool FROM attempts WHERE {_JOB} ORDER BY started DESC, pool LIMIT 1)"
 
 # A starter's lines name no job. They are found by host, slot and corrected time, and since the slot's next job may
 # start in the same second, cut to those from the starter's first line to its last. That keeps the lines of its
@@ -16,7 +19,7 @@ _LINES = f"""
                 ifNull(starter_pid, 0) AS pid, toInt64(round(ifNull(clock_offset, 0) * 1000)) AS skew,
                 toUnixTimestamp64Milli(started) AS first_ms,
                 toUnixTimestamp64Milli(ifNull(ended, started + INTERVAL 14 DAY)) AS last_ms
-            FROM attempts WHERE {_JOB}
+            FROM attempts WHERE {_JOB} AND {_LATEST_POOL}
             ORDER BY number DESC LIMIT 50)
     ) AS runs,
     120000 AS margin
@@ -25,7 +28,7 @@ _LINES = f"""
     FROM (
         SELECT toUnixTimestamp64Milli(time) AS ms, concat('shadow ', host) AS source, offset, text
         FROM log_lines
-        WHERE {IN_POOL} AND job = {w.value("job")} AND host IN (SELECT arrayJoin(runs).2)
+        WHERE {_LATEST_POOL} AND job = {v.value("job")} AND host IN (SELECT arrayJoin(runs).2)
             AND time >= fromUnixTimestamp64Milli(arrayMin(run -> run.7, runs) - margin)
             AND time <= fromUnixTimestamp64Milli(arrayMax(run -> run.8, runs) + margin)
         UNION ALL
@@ -35,7 +38,7 @@ _LINES = f"""
                 minIf((ms, offset), own) OVER same_run AS first, maxIf((ms, offset), own) OVER same_run AS last
             FROM (
                 SELECT host, slot, pid, time, offset, text FROM log_lines
-                WHERE {IN_POOL} AND daemon = 'starter' AND host IN (SELECT arrayJoin(runs).3)
+                WHERE {_LATEST_POOL} AND daemon = 'starter' AND host IN (SELECT arrayJoin(runs).3)
                     AND time >= fromUnixTimestamp64Milli(arrayMin(run -> run.7 + run.6, runs) - margin)
                     AND time <= fromUnixTimestamp64Milli(arrayMax(run -> run.8 + run.6, runs) + margin)
             ) AS lines
@@ -53,9 +56,9 @@ def build() -> Dashboard:
             "Attempts",
             f"""
             SELECT started, ended, outcome, cause, file, submit_host, execute_host, slot,
-                pair_confidence AS pairing, clock_offset, incident_id, {w.ATTEMPT_RANGE}
+                pair_confidence AS pairing, clock_offset, incident_id, pool, {w.ATTEMPT_RANGE}
             FROM attempts WHERE {_JOB} ORDER BY started DESC, id LIMIT 1000""",
-            "Every attempt of the job in the box above, newest first, whatever the time range.",
+            "Every attempt of the job that is chosen above, newest first, whatever the time range.",
             columns={
                 **{column: style for column, style in w.ATTEMPT_LINKS.items() if column != "job"},
                 "outcome": w.coloured(failed="red", completed="green"),
@@ -72,11 +75,20 @@ def build() -> Dashboard:
             height=6,
             columns={"summary": w.WRAPPED, "error": w.WRAPPED, "next_step": w.WRAPPED},
         ),
+        w.rows(
+            "In the queue",
+            f"""
+            SELECT time, kind AS event, reason, hold_code, exit_code, submit_host, pool FROM job_events WHERE {_JOB}
+            ORDER BY time DESC, turn DESC, pool LIMIT 1000""",
+            "Its submission, holds, releases and end, newest first.",
+            height=6,
+            columns={"reason": w.WRAPPED},
+        ),
         w.log(
             "Shadow and starter lines",
             _LINES,
-            "The last 50 attempts, up to 10,000 lines. The time on the left is the submit host's; the one in the line "
-            "is as its host wrote it.",
+            "The last 50 attempts in its latest pool, up to 10,000 lines. The time on the left is the submit host's; "
+            "the one in the line is as its host wrote it.",
         ),
     ]
-    return w.board("job", "Job", panels, {"job": "Job, such as 12.0", "submit_host": "Submit host"})
+    return w.board("job", "Job", panels, [v.jobs(), v.of_attempts("submit_host", "Submit host")])

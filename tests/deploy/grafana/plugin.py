@@ -25,16 +25,28 @@ def variables_of(board):
     return [variable["name"] for variable in BOARDS[board]["templating"]["list"]]
 
 
+def percentencode(value):
+    return quote("{" + ",".join(value) + "}" if isinstance(value, list) else value, safe="")
+
+
+def defaults_of(board):
+    """All, where a variable has it. The others are empty until their list has come."""
+    return {variable["name"]: variable.get("allValue", "") for variable in BOARDS[board]["templating"]["list"]}
+
+
 def expand(sql, start, end, variables=None):
     """Variables expand in the browser, and macros after them on the server. Only the forms that we use are known."""
-    sql = re.sub(r"\$\{(\w+):percentencode\}", lambda found: quote(variables[found[1]], safe=""), sql)
+    sql = re.sub(r"\$\{(\w+):percentencode\}", lambda found: percentencode(variables[found[1]]), sql)
+    step = max(10, (end - start) // 144)
+    plain = {"fromTime": f"toDateTime({start})", "toTime": f"toDateTime({end})", "interval_s": str(step)}
     macros = {
         "timeFilter": f"{{0}} >= toDateTime({start}) AND {{0}} <= toDateTime({end})",
         "timeFrom": f"{{0}} >= toDateTime({start})",
         "timeTo": f"{{0}} <= toDateTime({end})",
-        "timeInterval": f"toStartOfInterval(toDateTime({{0}}), INTERVAL {max(10, (end - start) // 144)} second)",
+        "timeInterval": f"toStartOfInterval(toDateTime({{0}}), INTERVAL {step} second)",
     }
     sql = re.sub(r"\$__(\w+)\((\w+)\)", lambda found: macros[found[1]].format(found[2]), sql)
+    sql = re.sub(r"\$__(\w+)", lambda found: plain[found[1]], sql)
     assert "$" not in sql, f"not expanded: {sql}"
     return sql
 
@@ -61,4 +73,4 @@ class Datasource:
 
     def panel(self, board, title, start, end, **variables):
         (panel,) = (panel for panel in BOARDS[board]["panels"] if panel["title"] == title)
-        return self.run(panel["targets"][0]["rawSql"], start, end, dict.fromkeys(variables_of(board), "") | variables)
+        return self.run(panel["targets"][0]["rawSql"], start, end, defaults_of(board) | variables)

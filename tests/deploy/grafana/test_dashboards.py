@@ -5,9 +5,14 @@ from collections import Counter
 
 import pytest
 from clickhouse_driver.errors import ServerException
+from msgspec.structs import replace
 
+from deploy.grafana import widgets
 from deploy.grafana.build import FOLDER, generated
 from pipeline.store.open import open_store
+from schemas.answer import Answer
+from schemas.jobs import HeldJob, JobEvent
+from schemas.records import Attempt, Command, Incident, OwnerJobs
 from tests.deploy.grafana.plugin import BOARDS, Datasource, provisioned, variables_of
 from tests.store import bad_day
 from tests.store.accounts import ServerWithAccounts
@@ -18,24 +23,34 @@ from tests.support import require
 POOL = AWKWARD + "$pool+%41,\\"
 RANGE = (NOW - DAY, NOW)
 PANELS = {(board, panel["title"]): panel for board in BOARDS for panel in BOARDS[board]["panels"]}
+RELEASE = "condor_release -name submit1 12.0 12.1"
+SITES = {"exec1": "North", "exec2": "North", "exec8": "South", "exec9": "South"}
 CHOICES = {"job": {"job": "12.0", "submit_host": "submit1"}}
 OUTCOMES = {"failed": 18, "completed": 4, "unknown": 1}
 CAUSES = {"file_server": 6, "input_missing": 6, "disk_full": 5, "shadow_unresponsive": 1}
+INCIDENT = ("5 attempts failed", "open", "minor", at(STORM + 2.25), at(STORM + 52.25), 6, 3)
 
 # For a table, its first rows' first columns; for a time series, each label's sum.
 EXPECTED = {
     ("overview", "Open incidents"): [(1,)],
+    ("overview", "Held jobs"): [(2,)],
     ("overview", "Attempts"): [(23,)],
     ("overview", "Failure rate"): [(18 / 22,)],
     ("overview", "Slot-hours lost"): [(1.06,)],
-    ("overview", "Incidents"): [("5 attempts failed", "open", "minor", at(STORM + 2.25), at(STORM + 52.25), 6, 3)],
+    ("overview", "Incidents"): [(*INCIDENT, 0, 2, "ann", "storm", POOL)],
     ("overview", "Attempts by outcome"): OUTCOMES,
     ("overview", "Failures by cause"): CAUSES,
     ("overview", "Causes"): [("file_server", 6, 3, 1.0), ("input_missing", 6, 1, 0.05), ("disk_full", 5, 5)],
     ("overview", "Slot-hours lost by owner"): {"alice": 1, "carol": 0.05, "bob": 15 / HOUR, "unknown": 3 / HOUR},
     ("overview", "Worst files"): [("/home/carol/in", 6, 1), (TOOL, 4, 3), (INPUT, 2, 2)],
     ("overview", "Worst execute hosts"): [("exec8", 5, 5, 0), ("exec3", 6, 0, 0)],
-    ("incident", "Incident"): [("5 attempts failed", "open", "minor", at(STORM + 2.25), at(STORM + 52.25), 6, 3)],
+    ("incident", "Incident"): [(*INCIDENT, 0, 0, 2, "ann")],
+    ("incident", "Commands"): [("recover", "Release them", "any host", "sh", RELEASE)],
+    ("incident", "Held jobs by owner"): [("alice", 2, POOL)],
+    ("incident", "Answers"): [
+        (at(STORM + 90), "ack", "ann", None, "this"),
+        (at(NOW - 19 * DAY), "note", "ben", "Restarted it.", "earlier"),
+    ],
     ("incident", "Evidence"): [
         ("Culprit", f"file server {SERVER}"),
         ("Cause", "file_server"),
@@ -68,6 +83,7 @@ EXPECTED = {
         ),
     ],
     ("job", "Why it failed"): [(2, at(STORM + 32.25), "the file server drops connections", "errno 64 after 3 blocks")],
+    ("job", "In the queue"): [(at(STORM + 33), "held", "cannot read 12.0", 13)],
     ("job", "Shadow and starter lines"): [
         (at(STORM), "shadow submit1 | asked", "info"),
         (at(STORM), "starter exec1 | banner"),
@@ -84,6 +100,34 @@ EXPECTED = {
     ("hosts", "File servers"): [(SERVER, 6, 6, 2, 2, at(STORM + 52.25))],
     ("hosts", "Failures by file server"): {SERVER: 6},
     ("hosts", "Failed attempts"): [(at(STORM + 602.25), "20.4", "submit1", "exec8", "slot1_2", "disk_full")],
+    ("sites", "Sites"): [
+        ("North", 6, 6, 1.0, 0, 2, 1.0, "file_server", None),
+        ("South", 9, 5, 5 / 9, 0, 2, 0.0, "disk_full", at(NOW - 2 * HOUR - 840)),
+    ],
+    ("sites", "Attempts by outcome"): {"failed": 11, "completed": 4},
+    ("sites", "Failures by site"): {"North": 6, "South": 5},
+    ("sites", "Hosts with failures"): [("exec8", "South", 5, 1.0, "disk_full"), ("exec1", "North", 3)],
+    ("sites", "Failures by cause"): {"file_server": 6, "disk_full": 5},
+    ("sites", "Failed attempts"): [(at(STORM + 602.25), "20.4", "submit1", "exec8")],
+    ("owners", "Owners"): [("alice", 6, 6, 1.0, 1.0, "file_server"), ("carol", 6, 6, 1.0, 0.05), ("bob", 5)],
+    ("owners", "Attempts by outcome"): OUTCOMES,
+    ("owners", "Failures by cause"): CAUSES,
+    ("owners", "Held jobs by owner"): [("alice", 2, "file_server", 13, at(STORM + 33), "cannot read 12.1")],
+    ("owners", "Held jobs"): [(at(STORM + 43), "12.1", "submit1", "alice", "cannot read 12.1", None, "storm")],
+    ("owners", "Failed attempts"): [(at(STORM + 602.25), "20.4")],
+    # In core-seconds: 14,400 useful, 1,080 failed in the north, 900 in the south and 21 elsewhere.
+    ("hours", "Goodput"): [(pytest.approx(14400 / 16401),)],
+    ("hours", "Hours claimed"): [(4.56,)],
+    ("hours", "Hours lost"): [(0.56,)],
+    ("hours", "GPU-hours lost"): [(0.11,)],
+    ("hours", "Counted by core"): [(pytest.approx(273 / 294),)],
+    ("hours", "Cores in use"): {"useful": 14400 / 600, "failed": 2001 / 600},
+    ("hours", "Hours by class"): [("useful", 4.0, pytest.approx(14400 / 16401)), ("failed", 0.56)],
+    ("hours", "Losses by cause"): [("file_server", None, 0.3, 1), ("disk_full", "user", 0.25, 1)],
+    ("hours", "Sites"): [("North", 0.3, 0.3, 0.0), ("South", 4.25, 0.25, pytest.approx(16 / 17))],
+    ("hours", "Owners"): [("alice", 0.3, 0.3, 0.0, 0.0, 0.3), ("bob", 0.25, 0.25, 0.0, 0.25, 0.0)],
+    ("hours", "Execute hosts"): [("exec8", 0.25, 0.25, 0.0), ("exec1", 0.15)],
+    ("hours", "HTCondor versions"): [("25.0.1", 4.55, 0.55)],
     ("health", "Lag"): [(pytest.approx(10 + HOUR / 2, abs=HOUR / 2),)],
     ("health", "Not yet shipped"): [(4096,)],
     ("health", "Silent shippers"): [(1,)],
@@ -96,6 +140,45 @@ EXPECTED = {
     ("health", "Gaps and other findings"): [(at(STORM), "exec2", "gap", True, "lost")],
     ("health", "Tickets that did not get through"): [(at(NOW), "jira", "failed", 0, "401")],
 }
+# How each variable's list begins.
+OFFERED = {
+    "pool": [POOL, "other"],
+    "incident": ["storm", "repaired", "before"],
+    "job": ["20.4", "20.3"],
+    "execute_host": ["exec3", "exec8", "exec9"],
+    "submit_host": ["submit1", "submit2"],
+    "file_server": [SERVER],
+    "file": ["/home/carol/in", TOOL, INPUT],
+    "site": ["South", "North"],
+    "owner": ["bob", "alice", "carol"],
+}
+
+
+def records(pool):
+    """The bad day, with large slots at two sites. Two of the storm's jobs are still held."""
+    for record in bad_day.records(pool):
+        if isinstance(record, Attempt):
+            size = {"cpus": 60, "gpus": 12, "execute_version": "25.0.1"} if record.execute_host in SITES else {}
+            side = "user" if record.owner == "bob" else None
+            record = replace(record, side=side, site=SITES.get(record.execute_host), **size)
+        elif isinstance(record, Incident) and record.id == "storm":
+            release = Command(stage="recover", purpose="Release them", host=None, shell="sh", text=RELEASE)
+            record = replace(record, held_jobs=2, held_owners=(OwnerJobs("alice", 2),), commands=(release,))
+        elif isinstance(record, Incident) and record.id == "repaired":
+            record = replace(record, title="<b>exec9</b>")
+        yield record
+    for number in range(3):
+        job = {"pool": pool, "submit_host": "submit1", "job": f"12.{number}", "owner": "alice", "hold_code": 13}
+        time, reason = STORM + 33 + 10 * number, f"cannot read 12.{number}"
+        yield JobEvent(**job, kind="held", time=time, source="events", stream="EventLog", reason=reason)
+        yield HeldJob(**job, held=number < 2, since=time, attempt_id=f"storm{number + 3}", cause="file_server")
+
+
+def answers(pool):
+    seen = {"pool": pool, "kind": "file_server", "key": SERVER, "cause": "file_server", "severity": "minor"}
+    note = {"action": "note", "author": "ben", "text": "Restarted it."}
+    yield Answer(id=f"{pool}1", incident_id="early", action="ack", time=STORM + 90, author="ann", **seen)
+    yield Answer(id=f"{pool}2", incident_id="before", time=NOW - 19 * DAY, **note, **seen)
 
 
 @pytest.fixture(scope="module")
@@ -105,9 +188,11 @@ def grafana(tmp_path_factory):
         with open_store(server.settings("writer"), None, write=True) as store:
             store.migrate()
             # Another pool with the same ids, an outdated version and a repeat: none may change a figure.
-            store.write([*bad_day.records("other"), failure(POOL, "done0", NOW - HOUR, execute_host="wrong")], 1)
-            store.write(bad_day.records(POOL), 2)
-            store.write(bad_day.records(POOL), 2)
+            store.write([*records("other"), failure(POOL, "done0", NOW - HOUR, execute_host="wrong")], 1)
+            store.write(list(records(POOL)), 2)
+            store.write(list(records(POOL)), 2)
+            for answer in [*answers(POOL), *answers("other")]:
+                store.add_answer(answer)
         yield Datasource(server)
 
 
@@ -149,16 +234,48 @@ def test_no_match_is_no_error(grafana, board, title):
 
 
 @pytest.mark.parametrize(
-    ("choice", "count"),
+    ("board", "choice", "count"),
     [
-        ({"file": TOOL}, 4),
-        ({"file_server": SERVER}, 6),
-        ({"file_server": SERVER, "execute_host": "exec1"}, 3),
-        ({"submit_host": "submit2"}, 1),
+        ("hosts", {"file": TOOL}, 4),
+        ("hosts", {"file_server": SERVER}, 6),
+        ("hosts", {"file_server": SERVER, "execute_host": "exec1"}, 3),
+        ("hosts", {"submit_host": "submit2"}, 1),
+        ("sites", {"site": "South"}, 5),
+        ("owners", {"owner": "carol"}, 6),
     ],
 )
-def test_boxes_narrow_the_hosts_dashboard(grafana, choice, count):
-    assert len(grafana.panel("hosts", "Failed attempts", *RANGE, pool=POOL, **choice)[0]) == count
+def test_variables_narrow_a_dashboard(grafana, board, choice, count):
+    assert len(grafana.panel(board, "Failed attempts", *RANGE, pool=POOL, **choice)[0]) == count
+
+
+@pytest.mark.parametrize(
+    ("pools", "count"), [("other", 1), (["other"], 1), ([POOL, "other"], 2), (["the", "other", "x"], 1), ("*", 2)]
+)
+def test_several_pools_add_up(grafana, pools, count):
+    assert grafana.panel("overview", "Attempts", *RANGE, pool=pools)[0] == [(23 * count,)]
+    assert len(grafana.panel("overview", "Incidents", *RANGE, pool=pools)[0]) == count
+
+
+@pytest.mark.parametrize(("board", "title"), [key for key in PANELS if key[0] in ("incident", "job")])
+def test_an_incident_and_a_jobs_lines_stay_in_one_pool_though_another_has_the_same_ids(grafana, board, title):
+    one, both = (grafana.panel(board, title, *RANGE, pool=pool, **CHOICES.get(board, {}))[0] for pool in (POOL, "*"))
+    assert len(both) == len(one) * (2 if (board, title) in [("job", "Attempts"), ("job", "In the queue")] else 1)
+
+
+def test_a_chart_sums_its_smallest_labels(grafana):
+    many = "(SELECT now() - 60 AS at, toString(number) AS who, number FROM numbers(20))"
+    sql = widgets.ranked("", "who", "at", "number", many, "").build().targets[0].sql
+    sums = {label: amount for _, label, amount in grafana.run(sql, *RANGE)[0]}
+    assert sums == {"(others)": sum(range(8)), **{str(number): number for number in range(8, 20)}}
+
+
+@pytest.mark.parametrize("board", BOARDS)
+def test_incidents_are_annotations_whose_text_is_no_markup(grafana, board):
+    (annotation,) = BOARDS[board]["annotations"]["list"]
+    rows, columns = grafana.run(annotation["target"]["rawSql"], NOW - 2 * DAY, NOW, {"pool": POOL})
+    assert list(columns) == ["time", "timeEnd", "text", "tags"]
+    assert [row[2] for row in rows] == ["&lt;b&gt;exec9&lt;/b&gt;", "5 attempts failed"]
+    assert rows[1] == (at(STORM + 2.25), at(STORM + 52.25), "5 attempts failed", "minor,file_server")
 
 
 def test_an_incident_is_found_by_its_id_or_an_alias(grafana):
@@ -182,8 +299,9 @@ def test_a_job_without_a_submit_host_shows_every_schedds(grafana):
 
 @pytest.mark.parametrize("board", BOARDS)
 def test_variables_and_links(grafana, board):
-    (pool,) = (variable for variable in BOARDS[board]["templating"]["list"] if variable["type"] == "query")
-    assert grafana.run(pool["query"], *RANGE)[0] == [(POOL,), ("other",)]
+    for variable in BOARDS[board]["templating"]["list"]:
+        offered, first = grafana.run(variable["query"], *RANGE, {"pool": POOL})[0], OFFERED[variable["name"]]
+        assert [row[0] for row in offered[: len(first)]] == first
     assert BOARDS[board]["links"][0]["tags"] == BOARDS[board]["tags"] == ["condorscope"]
     links = re.findall(r'"/d/condorscope-(\w+)\?([^"]*)"', json.dumps(BOARDS[board]))
     assert links
