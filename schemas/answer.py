@@ -1,12 +1,13 @@
 """A person's answer to an incident: written by `ack`, `note` and `dispute`, kept in the store, never changed."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from schemas.records import Severity
 
 Action = Literal["ack", "unack", "note", "dispute"]
+Time = Annotated[float, Meta(ge=0, le=2**32)]  # bounded, as an answer can come in a stranger's bundle
 
 
 class Answer(Struct, frozen=True, kw_only=True):
@@ -14,7 +15,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     pool: str
     incident_id: str  # the id that the incident had then
     action: Action
-    time: float
+    time: Time
     author: str
     text: str | None = None
 
@@ -23,6 +24,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     key: str
     cause: str
     severity: Severity
+    first_failure: Time
     hosts: int = 0
     reopened: int = 0
 

@@ -14,6 +14,8 @@ class Silence(Struct, frozen=True, kw_only=True):
     cause: str | None = None
     kind: str | None = None
     key: str | None = None  # the culprit; * and ? are wildcards
+    owner: str | None = None  # of all its jobs
+    site: str | None = None  # of all its failures
     incident_id: str | None = None
     author: str | None = None
     comment: str | None = None

@@ -9,8 +9,10 @@ from pathlib import Path
 
 from pipeline.cli.options import add_config, add_log_options, settings_from
 from pipeline.drivers.analysis import Analysis, analyze_logs
+from pipeline.drivers.bundle.read import BundleLogs, bundle_settings, read_manifest
 from pipeline.drivers.resume.home import default_store
 from pipeline.drivers.spool import AttemptSpool
+from pipeline.errors import UserError
 from pipeline.knowledge.tables import load_knowledge
 from pipeline.read.logs import LogSet
 from pipeline.reports.json import write_results
@@ -21,7 +23,9 @@ from pipeline.text import counted, printable
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH", help="log files, folders or archives")
+    parser.add_argument(
+        "paths", nargs="+", metavar="PATH", help="log files, folders or archives, or the bundle of a dispute"
+    )
     add_outputs(parser)
     parser.add_argument("--send-tickets", action="store_true", help="send the incidents to the configured targets")
     parser.add_argument(
@@ -40,6 +44,11 @@ def add_outputs(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = settings_from(args)
+    if len(args.paths) == 1 and (manifest := read_manifest(args.paths[0])):
+        if args.send_tickets:
+            raise UserError("a bundle is a test case, so its incidents get no tickets: leave out --send-tickets")
+        settings = bundle_settings(manifest, settings)
+        return analyze(BundleLogs(args.paths[0], manifest, settings), settings, args)
     if args.send_tickets:
         from pipeline.tickets.catalog import read_targets
 
@@ -60,12 +69,15 @@ def analyze(logs: LogSet, settings: Settings, outputs: argparse.Namespace, send_
         with _progress(logs.total_bytes) as progress:
             analysis = analyze_logs(logs, settings, spool, outputs.store, progress, _say)
         written = _write_files(analysis, settings, outputs)
+        verdict = logs.judge(analysis.incidents) if isinstance(logs, BundleLogs) else None
         if outputs.json:
-            extra = {"input": analysis.reading._asdict()}
+            extra = {"input": analysis.reading._asdict(), **({"dispute": verdict.as_json()} if verdict else {})}
             write_results(sys.stdout, spool, analysis.incidents, analysis.findings, extra)
             written = [*analysis.reading.problems, *written]
         else:
             print(summarise(analysis.incidents, spool.tallies(), analysis.findings, analysis.reading, causes))
+            if verdict:
+                print("", *map(printable, verdict.lines()), sep="\n")
         sys.stdout.flush()
         for line in written:
             _say(line)
@@ -82,7 +94,10 @@ def _write_files(analysis: Analysis, settings: Settings, outputs: argparse.Names
     if outputs.tickets:
         from pipeline.tickets.batch import write_ticket_files
 
-        tickets = write_ticket_files(analysis.incidents, outputs.tickets, settings)
+        with open_store(settings, outputs.store, write=False) if outputs.store else nullcontext() as store:
+            tickets = write_ticket_files(
+                analysis.incidents, outputs.tickets, settings, store.answers() if store else ()
+            )
         written.append(f"Wrote {counted(len(tickets), 'ticket')} in {outputs.tickets}")
     return written
 
@@ -93,11 +108,12 @@ def _send_tickets(analysis: Analysis, settings: Settings, directory: Path | None
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pipeline.tickets").setLevel(logging.INFO)
     with open_store(settings, directory, write=True) if directory else nullcontext() as store:
-        deliveries = send_history(analysis.incidents, settings, directory, store.silences() if store else None)
+        silences, answers = (store.silences(), store.answers()) if store else (None, [])
+        deliveries = send_history(analysis.incidents, settings, directory, silences, answers)
         if store:
             store.write(deliveries, version=time.time_ns())
     for delivery in deliveries:
-        detail = delivery.error or delivery.url or ""
+        detail = delivery.error or delivery.reason or delivery.url or ""
         _say(f"{delivery.incident_id} to {delivery.target}: {delivery.state} {detail}")
     return int(any(delivery.state in ("failed", "retrying") for delivery in deliveries))
 

@@ -7,6 +7,7 @@ import sys
 
 from pipeline.cli.actions import add_action, add_actions, print_table
 from pipeline.cli.options import settings_from
+from pipeline.store.find import find_incident
 from pipeline.store.open import open_store
 from pipeline.text import iso_time, printable
 from pipeline.tickets.deliveries import STATES, delivery_json
@@ -17,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     listing = add_action(actions, "list", "show where each incident's tickets stand (the default)")
     for place, default in ((parser, None), (listing, argparse.SUPPRESS)):
         add = place.add_argument
-        add("--incident", metavar="ID", default=default, help="only this incident")
+        add("--incident", metavar="ID", default=default, help="only this incident; the first digits will do")
         add("--target", metavar="NAME", default=default, help="only this target")
         add("--pool", metavar="NAME", default=default, help="only this pool")
         add("--state", action="append", choices=STATES, metavar="STATE", default=default, help="such as failed")
@@ -35,6 +36,8 @@ def run(args: argparse.Namespace) -> int:
 def _list(args: argparse.Namespace) -> int:
     with open_store(settings_from(args), args.store, write=False) as store:
         rows = store.deliveries(pool=args.pool, incident=args.incident)
+        if args.incident and not rows:
+            rows = store.deliveries(pool=args.pool, incident=find_incident(store, args.incident, args.pool).id)
     rows = [row for row in rows if args.target in (None, row.target) and row.state in (args.state or [row.state])]
     if args.json:
         print(json.dumps([delivery_json(row) for row in rows], indent=2))

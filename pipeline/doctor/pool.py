@@ -9,6 +9,7 @@ from pipeline.text import counted, duration
 from schemas.records import Delivery, HostStatus
 
 _WRONG_CLOCK = 60
+_AS_INTENDED = ("silenced", "acknowledged", "left_to_owner", "not_routed")
 
 
 def check_hosts(hosts: Sequence[HostStatus], settings: DetectSettings, now: float) -> Iterator[Check]:
@@ -47,9 +48,8 @@ def check_deliveries(deliveries: Sequence[Delivery]) -> Iterator[Check]:
             latest = max(stuck, key=lambda delivery: delivery.updated)
             message = f"{counted(len(stuck), 'ticket')} not delivered to {target}, lately: {latest.error}"
             yield Check("deliveries", "warn", f"{message}. `condorscope tickets` lists them")
-        for state in ("history", "folded", "waiting", "silenced", "not_routed"):
+        for state in ("history", "folded", "waiting", *_AS_INTENDED):
             if held := [one for one in deliveries if (one.target, one.state) == (target, state) and one.reason]:
                 latest = max(held, key=lambda delivery: delivery.updated)
                 message = f"{counted(len(held), 'incident')} held back from {target}, as {latest.incident_id}"
-                intended = state in ("silenced", "not_routed")
-                yield Check("deliveries", "ok" if intended else "warn", f"{message}: {latest.reason}")
+                yield Check("deliveries", "ok" if state in _AS_INTENDED else "warn", f"{message}: {latest.reason}")

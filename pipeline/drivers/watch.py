@@ -54,6 +54,7 @@ class Watcher:
                     open_journal(directory),
                     report=self._record_deliveries,
                     silences=self._store.silences if self._store else list,
+                    answers=self._store.answers if self._store else list,
                     default_directory=directory / "tickets" if directory else None,
                 )
             )

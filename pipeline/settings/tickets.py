@@ -30,6 +30,8 @@ class Match(Section, kw_only=True):
     sides: tuple[Side, ...] = ()
     kinds: tuple[Kind, ...] = ()
     patterns: tuple[Literal["storm", "retry_loop"], ...] = ()
+    owners: tuple[str, ...] = ()
+    sites: tuple[str, ...] = ()
     min_severity: Severity = "minor"
 
 
@@ -41,6 +43,7 @@ class TargetSettings(Section, kw_only=True):
     max_new: Annotated[
         Annotated[int, Meta(ge=1)] | None, Meta(description="Replaces tickets.max_new for this target.")
     ] = None
+    own_mistakes: Annotated[bool, Meta(description="Also take the incidents that are mailed to their owner.")] = False
 
 
 class RemoteSettings(TargetSettings, kw_only=True):

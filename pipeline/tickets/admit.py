@@ -1,21 +1,22 @@
 """Whether an incident is owed a ticket: routing, silences, and telling live trouble from history. No I/O, no clock."""
 
 from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
-from pipeline.settings.tickets import Match, TargetSettings, TicketSettings
+from pipeline.settings.tickets import TargetSettings, TicketSettings
 from pipeline.text import duration, plain_time, some
 from pipeline.tickets.entries import SILENT_CAUSE, KnownIncident, Ticket, severity_rank
 from pipeline.tickets.hosts import Heard, Host, awaited, is_recent, last_ended, longest_wait
+from pipeline.tickets.matching import is_routed
+from pipeline.tickets.owners import OwnerTarget, own_mistake_of
+from schemas.answer import Answer
 from schemas.records import Incident
-from schemas.silence import Silence
 
 
 class Admission(NamedTuple):
     """Whether an incident gets a ticket now, and if not, why."""
 
-    state: Literal["owed", "waiting", "silenced", "history", "skipped", "not_routed"]
+    state: Literal["owed", "waiting", "silenced", "acknowledged", "left_to_owner", "history", "skipped", "not_routed"]
     reason: str | None = None
 
 
@@ -23,44 +24,13 @@ SILENCED = "a silence covers it: see `condorscope silence list --all`"
 FOLDED = "the cap on new tickets (tickets.max_new) was reached, so the overflow ticket lists it"
 
 
-def is_routed(incident: Incident, target: TargetSettings) -> bool:
-    wanted = not target.only or any(_matches(incident, match) for match in target.only)
-    return wanted and not any(_matches(incident, match) for match in target.unless)
-
-
-def _matches(incident: Incident, match: Match) -> bool:
-    pairs = (
-        (incident.pool, match.pools),
-        (incident.cause, match.causes),
-        (incident.side, match.sides),
-        (incident.kind, match.kinds),
-        (incident.pattern, match.patterns),
-    )
-    severe_enough = severity_rank(incident.severity) >= severity_rank(match.min_severity)
-    return severe_enough and all(not allowed or value in allowed for value, allowed in pairs)
-
-
-def is_silenced(incident: Incident, silences: Iterable[Silence], now: float) -> bool:
-    """Whether a silence covers it. One that has ended does until the next failure, as incidents outlast the work."""
-    keys = (incident.key, *incident.execute_hosts) if incident.is_of_several_hosts else (incident.key,)
-    failed = incident.last_failure
-    if incident.cause == SILENT_CAUSE:  # it goes on failing for as long as it is open
-        keys, failed = incident.submit_hosts, incident.resolved or now
-    return any(
-        (silence.starts <= now < silence.ends or silence.starts <= failed < silence.ends)
-        and silence.pool in (None, incident.pool)
-        and silence.cause in (None, incident.cause)
-        and silence.kind in (None, incident.kind)
-        and silence.incident_id in (None, incident.id, *incident.aliases)
-        and (silence.key is None or all(_culprit_matches(key, silence.key) for key in keys))
-        for silence in silences
-    )
-
-
-def _culprit_matches(key: str, pattern: str) -> bool:
-    if not key.startswith("/"):  # only POSIX paths tell case and slashes apart
-        key, pattern = (text.casefold().replace("\\", "/") for text in (key, pattern))
-    return fnmatchcase(key, pattern.replace("[", "[[]"))
+def why_not_routed(incident: Incident, target: TargetSettings) -> str | None:
+    if isinstance(target, OwnerTarget):
+        if (owner := own_mistake_of(incident)) is None:
+            return "it is not one user's own mistake"
+        if owner not in target.addresses:
+            return f"this target's `addresses` has none for {owner}"
+    return None if is_routed(incident, target) else "this target's `only` and `unless` rules leave it out"
 
 
 def is_live(seen: KnownIncident, heard: Mapping[Host, Heard], max_age: float, now: float) -> bool:
@@ -88,12 +58,17 @@ def admission(
     heard: Mapping[Host, Heard],
     *,
     silenced: bool,
+    acknowledgement: Answer | None,
+    mailed_by: str | None,
     now: float,
 ) -> Admission:
-    """Decides whether an incident that has no ticket at this target gets one now."""
+    """Decides whether an incident that has no ticket at this target gets one now.
+
+    `mailed_by` is another target that tells the incident's owner of it.
+    """
     incident = seen.incident
-    if not is_routed(incident, target):
-        return Admission("not_routed", "this target's `only` and `unless` rules leave it out")
+    if reason := why_not_routed(incident, target):
+        return Admission("not_routed", reason)
     if incident.state in ("withdrawn", "merged"):
         return Admission("skipped", f"it was {incident.state} before a ticket was due")
     if silenced:
@@ -107,6 +82,10 @@ def admission(
             )
         if incident.state == "resolved" and not incident.fault_may_remain:
             return Admission("history", "it had recovered before a ticket was due")
+    if mailed_by and not (target.is_archive or target.own_mistakes):
+        return Admission("left_to_owner", f"it is the own mistake of {incident.owners[0]}, whom {mailed_by} tells")
+    if acknowledgement and not target.is_archive:
+        return Admission("acknowledged", f"{acknowledgement.author} took it on before a ticket was due")
     if now < settled_at(seen, settings.settle):
         return Admission("waiting")
     longest = 0 if incident.cause == SILENT_CAUSE else longest_wait(settings.settle)
@@ -115,6 +94,14 @@ def admission(
             "waiting", f"it waits up to {duration(longest)} for the logs of {some(hosts)}, which may change it"
         )
     return Admission("owed")
+
+
+def owner_is_over_cap(
+    owner: str, tickets: Iterable[Ticket], target: TargetSettings, settings: TicketSettings, now: float
+) -> bool:
+    """Users have no overflow ticket, which would list others' jobs. Each has a cap, and further mails wait."""
+    recent = (one for one in tickets if one.created is None or now - one.created < settings.cap_window)
+    return sum(ticket.owner == owner for ticket in recent) >= (target.max_new or settings.max_new)
 
 
 def is_over_cap(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from pipeline.answers import AnswerIndex
 from pipeline.errors import UserError
 from pipeline.settings.root import Settings
 from pipeline.tickets.compose import Composer
@@ -20,16 +21,24 @@ from pipeline.tickets.state import Snapshot, TicketState
 from pipeline.tickets.targets.base import TargetError
 from pipeline.tickets.targets.files import Files, FilesSettings
 from pipeline.tickets.wiring import open_senders, reportable
+from schemas.answer import Answer
 from schemas.records import Delivery, Incident
 from schemas.silence import Silence
 
 
-def write_ticket_files(incidents: Iterable[Incident], directory: Path, settings: Settings) -> list[Path]:
+def write_ticket_files(
+    incidents: Iterable[Incident], directory: Path, settings: Settings, answers: Iterable[Answer] = ()
+) -> list[Path]:
     """Writes one file per incident, whatever the routing, and removes those of incidents that have since merged."""
     options = FilesSettings(directory=str(directory))
-    files, composer, now = Files(options, settings.tickets.timeout), Composer(settings.tickets), time.time()
+    files, composer, now = (
+        Files(options, settings.tickets.timeout),
+        Composer(settings.tickets, settings.serve.url),
+        time.time(),
+    )
     latest = {(one.pool, one.id): KnownIncident(incident=one, since=now, updated=now) for one in incidents}
-    overview = Overview(Snapshot(latest, {}, (), {}), options, settings.tickets, now)
+    index = AnswerIndex(answers)
+    overview = Overview(Snapshot(latest, {}, (), {}, index), "files", {"files": options}, settings.tickets, now)
     written = []
     try:
         files.make_directory()
@@ -39,7 +48,7 @@ def write_ticket_files(incidents: Iterable[Incident], directory: Path, settings:
             if incident.state == "merged" or (incident.state == "withdrawn" and not files.path(incident.id).exists()):
                 continue
             ticket = Ticket(target="files", pool=incident.pool, incident_id=incident.id, admitted=now)
-            view = TicketView(ticket, Situation(Facts.of(incident), now), incident)
+            view = TicketView(ticket, Situation(Facts.of(incident), now), incident, said=index.of(incident))
             written.append(files.write(composer.compose("opened", view, overview, now)))
     except TargetError as error:
         raise UserError(str(error)) from None
@@ -51,19 +60,24 @@ def send_history(
     settings: Settings,
     directory: Path | None,
     silences: Iterable[Silence] | None = None,
+    answers: Iterable[Answer] = (),
 ) -> list[Delivery]:
     """Sends to the configured targets, whatever the incidents' age. The journal in `directory` keeps what is left."""
     tickets = replace(settings.tickets, backfill=False, settle=0)
     if not tickets.all_targets():
         raise UserError("there is nowhere to send tickets: add a [tickets.targets.NAME] table to the settings")
     with closing(open_journal(directory)) as journal:
-        state, senders = open_senders(tickets, journal)
+        state, senders = open_senders(tickets, journal, pages_url=settings.serve.url)
         if silences is not None:
             state.note_silences(silences, time.time())
         state.note_incidents(incidents, time.time(), asked_for=True)
+        state.note_answers(answers)
         with ThreadPoolExecutor(len(senders)) as threads:
             try:
-                list(threads.map(lambda sender: _drain(sender, state, 3 * tickets.timeout), senders))
+                # Owners first: what cannot be mailed to them is for the admins.
+                for turn in (True, False):
+                    due = [sender for sender in senders if sender.tells_owners == turn]
+                    list(threads.map(lambda sender: _drain(sender, state, 3 * tickets.timeout), due))
             finally:
                 state.stopping.set()
         rows = reportable([row for sender in senders for row in sender.deliveries()], tickets)

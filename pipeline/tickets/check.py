@@ -19,6 +19,7 @@ from pipeline.tickets.decide import Situation
 from pipeline.tickets.entries import Facts, Ref, Ticket
 from pipeline.tickets.example import example_incident
 from pipeline.tickets.overview import TicketView
+from pipeline.tickets.owners import OwnerTarget
 from pipeline.tickets.targets.base import Target, as_target_error
 from pipeline.tickets.wiring import open_target
 
@@ -52,10 +53,12 @@ def check_targets(settings: Settings) -> list[TargetCheck]:
 
 def send_test_ticket(name: str, settings: Settings, keep_open: bool = False) -> Iterator[tuple[str, Ref]]:
     """Opens a ticket and resolves it, which needs every right that real ones do. Yields each step once it is done."""
-    composer, now = Composer(settings.tickets), time.time()
+    composer, now = Composer(settings.tickets, settings.serve.url), time.time()
     incident = example_incident(now, settings.pool)
     ticket = Ticket(target=name, pool=incident.pool, incident_id=incident.id, admitted=now)
     with _target(name, settings.tickets) as target:
+        if isinstance(read_target(name, settings.tickets).options, OwnerTarget):
+            ticket = replace(ticket, owner="")  # worded for a user, and sent to none
         view = TicketView(ticket, Situation(Facts.of(incident), now), incident)
         ref = target.create(composer.compose("opened", view, None, now), guard=lambda: None)
         yield "opened", ref

@@ -2,7 +2,9 @@
 
 import logging
 import re
+import tomllib
 from collections.abc import Mapping
+from functools import cache
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -11,11 +13,13 @@ from urllib.parse import urlencode
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from pipeline.answers import Answered, answer_to, describe_answer, describe_earlier
 from pipeline.errors import UserError
+from pipeline.links import page_url
 from pipeline.settings.site_files import read_text
 from pipeline.settings.tickets import TicketSettings
 from pipeline.text import NAMES_SHOWN, counted, duration, plain_time, printable, some
-from pipeline.tickets.decide import Event, material_changes
+from pipeline.tickets.decide import Event, material_changes, next_answer
 from pipeline.tickets.document import VALUE_MARK, as_value, parse
 from pipeline.tickets.entries import SILENT_CAUSE, Facts
 from pipeline.tickets.example import example_incident
@@ -32,8 +36,8 @@ _MARGIN = 900  # seconds that the Grafana link shows around the failures
 
 
 class Composer:
-    def __init__(self, settings: TicketSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: TicketSettings, pages_url: str | None = None) -> None:
+        self._settings, self._pages_url = settings, pages_url
         environment = _environment()
         self._default = environment.get_template("default")
         self._site: jinja2.Template | None = None
@@ -43,7 +47,9 @@ class Composer:
     def compose(self, event: Event, view: TicketView, overview: Overview | None, now: float) -> Message:
         ticket, incident, facts = view.ticket, view.incident, view.situation.facts
         changes = material_changes(facts, ticket.told) if ticket.told else []
-        values: dict[str, Any] = {"event": event, "pool": ticket.pool, "folded": view.folded}
+        answer = next_answer(view.situation, ticket) if event == "answered" else None
+        values: dict[str, Any] = {"event": event, "pool": ticket.pool, "folded": view.folded, "owner": ticket.owner}
+        values |= {"incident": incident, "said": view.said, "answer": answer}
         if incident:
             values |= self._describe(incident, overview, now)
             values |= {"told": ticket.told, "changes": changes, "successor": view.successor}
@@ -51,23 +57,30 @@ class Composer:
                 values["former_culprit"] = _name_culprit(*ticket.told.culprit)
         title, body = ("title", "body") if incident else ("overflow_title", "overflow_body")
         if incident and incident.cause == SILENT_CAUSE:
-            title, body, values["grafana"] = "silent_title", "silent_body", None
-        document = parse(self._render(body, values))
+            title, body, values["grafana"], values["page"] = "silent_title", "silent_body", None, None
+        if ticket.owner is not None:
+            title, body = "owner_title", "owner_body"
+        document = comment = parse(self._render(body, values))
+        if answer or (body == "body" and event != "opened"):
+            comment = parse(self._render("answer" if answer else "comment", values))
         return Message(
             key=ticket.key,
             number=ticket.messages,
             event=event,
-            open=facts.state == "open",
+            open=(ticket.told if answer and ticket.told else facts).state == "open",
             pool=ticket.pool,
             incident_id=ticket.incident_id,
             severity=facts.severity,
             title=printable(self._render(title, values).replace(VALUE_MARK, "").strip().replace("\n", " ")),
-            retitle="culprit" in changes and event != "merged",
+            retitle="culprit" in changes and event not in ("merged", "answered"),
             body=document,
-            comment=parse(self._render("comment", values)) if body == "body" and event != "opened" else document,
-            link=values.get("grafana"),
+            comment=comment,
+            link=values.get("grafana") or values.get("page"),
             incident=incident,
             folded=view.folded,
+            said=view.said,
+            answer=answer,
+            owner=ticket.owner,
         )
 
     def _describe(self, incident: Incident, overview: Overview | None, now: float) -> dict[str, Any]:
@@ -81,14 +94,18 @@ class Composer:
             "affected": [
                 ("Jobs", incident.job_ids, incident.jobs),
                 ("Owners", incident.owners, 0),
+                ("Sites", incident.sites, 0),
                 ("Execute hosts", incident.execute_hosts, incident.hosts),
                 ("Submit hosts", incident.submit_hosts, 0),
                 ("Files", incident.files, 0),
             ],
             "next_step": incident.next_step or (sample.next_step if sample else None),
+            "held": _held(incident),
+            "owner_advice": _owner_advice().get(incident.cause) or (sample.next_step if sample else None),
             "excerpt": side_by_side(sample) if sample else [],
             "earlier": [_earlier(incident.pool, one, overview) for one in incident.earlier[:NAMES_SHOWN]],
             "grafana": self._grafana_link(incident, now),
+            "page": self._pages_url and page_url(self._pages_url, "incident", id=incident.id),
             "sql": _jobs_query(incident),
         }
 
@@ -130,6 +147,8 @@ class Composer:
         incident = example_incident(0)
         values = {"event": "opened", "pool": incident.pool, "folded": (), **self._describe(incident, None, 0)}
         values |= {"told": Facts.of(incident), "changes": [], "successor": None, "former_culprit": values["culprit"]}
+        note = answer_to(incident, "note", "admin", 0, text="remounted the share")
+        values |= {"owner": "user", "said": Answered((note,), earlier=(note,)), "answer": note}
         for block in template.blocks:
             try:
                 _render_block(template, block, values)
@@ -153,6 +172,7 @@ def _environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {"time": plain_time, "counted": counted, "sentence": _sentence, "some": some}
+    environment.filters |= {"answer": describe_answer, "last_time": describe_earlier}
     return environment
 
 
@@ -178,6 +198,19 @@ def _impact(incident: Incident) -> str:
     text += f" on {counted(incident.hosts, 'host')}" if incident.hosts else ""
     hours = incident.slot_hours_lost
     return text + (f", {hours:,.1f} slot-hours lost" if hours >= 1 else f", {duration(hours * 3600)} of slot time lost")
+
+
+def _held(incident: Incident) -> str | None:
+    if not incident.held_jobs:
+        return None
+    whose = [f"{one.owner} {one.jobs:,}" for one in incident.held_owners if one.owner]
+    text = f"{counted(incident.held_jobs, 'job')} {'is' if incident.held_jobs == 1 else 'are'} held now"
+    return f"{text} ({some(whose)})" if whose else text
+
+
+@cache
+def _owner_advice() -> dict[str, str]:
+    return tomllib.loads(resources.files(__package__).joinpath("owner_advice.toml").read_text())
 
 
 def _earlier(pool: str, incident_id: str, overview: Overview | None) -> dict[str, object]:

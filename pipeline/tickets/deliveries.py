@@ -11,7 +11,17 @@ from schemas.records import Delivery
 
 UNFINISHED = ("waiting", "pending", "retrying")
 _WITH_TICKET = ("open", "closed", "closed_by_person", "folded", "merged", "dry_run")
-STATES = (*UNFINISHED, *_WITH_TICKET, "failed", "silenced", "history", "skipped", "not_routed")
+STATES = (
+    *UNFINISHED,
+    *_WITH_TICKET,
+    "failed",
+    "silenced",
+    "acknowledged",
+    "left_to_owner",
+    "history",
+    "skipped",
+    "not_routed",
+)
 
 
 def delivery_json(row: Delivery) -> dict[str, object]:

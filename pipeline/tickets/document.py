@@ -11,6 +11,7 @@ from pipeline.text import printable
 VALUE_MARK = "\x02"
 _CUT_MARK = " [cut]"
 _MAX_VALUE_LENGTH = 4000
+LEFT_OUT = "This command cannot be shown here unchanged. The command condorscope incidents shows it."
 _LINK = re.compile(r"\[([\w ,.'-]+)\]\((https?://[\w.~:/?#@!$&*+,;=%\[\]-]+)\)")
 
 
@@ -18,6 +19,11 @@ _LINK = re.compile(r"\[([\w ,.'-]+)\]\((https?://[\w.~:/?#@!$&*+,;=%\[\]-]+)\)")
 class Block:
     kind: Literal["heading", "paragraph", "list", "code", "link"]
     lines: tuple[str, ...]  # the items of a list, the lines of code, a link's label and address; else one
+    is_command: bool = False  # code to paste: cut or altered, it could hit other jobs
+
+    def is_spoiled_as(self, text: str) -> bool:
+        """Whether this is a command, which must be left out as a target would write it."""
+        return self.is_command and text != "\n".join(self.lines)
 
 
 Document = Sequence[Block]
@@ -30,16 +36,19 @@ def as_value(value: object) -> str:
 
 
 def parse(text: str) -> list[Block]:
-    """Reads a template's output: `## heading`, `- item`, ``` fences, `[label](address)` lines, and paragraphs."""
+    """Reads a template's output: `## heading`, `- item`, ``` fences, `[label](address)` lines, and paragraphs.
+
+    What stands in a ```command fence is never cut.
+    """
     blocks: list[Block] = []
-    growing = fenced = False
+    growing = fenced = is_command = False
     for marked in text.split("\n"):
         line = printable(marked.replace(VALUE_MARK, "").rstrip())
         if marked.startswith("```"):
-            fenced, growing = not fenced, False
+            fenced, growing, is_command = not fenced, False, line == "```command"
             continue
         if fenced:
-            block = Block("code", (line,))
+            block = Block("code", (line,), is_command)
         elif not line.strip():
             growing = False
             continue
@@ -96,6 +105,8 @@ def fit(document: Document, fits: Callable[[Document], bool]) -> Document:
 
 
 def _cut_block(block: Block, room: int) -> Block:
+    if block.is_command:
+        return Block("paragraph", (LEFT_OUT,))
     lines = []
     for line in block.lines:
         if len(line) >= room:

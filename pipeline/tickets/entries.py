@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from pipeline.errors import UserError
+from schemas.answer import Answer
 from schemas.records import Incident, Severity, derive_id
 from schemas.silence import Silence
 
@@ -81,6 +82,14 @@ class KnownIncident(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="
         return f"incident/{self.incident.pool}/{self.incident.id}"
 
 
+class Posting(Struct, frozen=True):
+    """A comment that may have arrived although no reply said so."""
+
+    id: str
+    began: float
+    facts: Facts  # what it says
+
+
 class Ticket(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="ticket"):
     """One target's ticket, from the moment that it is owed."""
 
@@ -98,7 +107,11 @@ class Ticket(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="ticket"
     told: Facts | None = None  # what its readers last heard
     told_at: float = 0
     refreshed_at: float = 0
-    messages: int = 0
+    messages: int = 0  # without those that pass on an answer
+    posting: Posting | None = None
+    answers_told: tuple[str, ...] = ()  # ids
+    acknowledged: bool = False  # its readers last heard that someone has it
+    owner: str | None = None  # the one user whom it is mailed to
     set_state: Literal["open", "closed"] | None = None  # announced, and not yet carried out
     closed_by_person: bool = False
     tries: int = 0
@@ -131,6 +144,16 @@ class Silences(Struct, frozen=True, tag="silences"):
         return "silences"
 
 
+class KnownAnswer(Struct, frozen=True, tag="answer"):
+    """An answer to a known incident, so that it holds after a restart while the store is down."""
+
+    answer: Answer
+
+    @property
+    def journal_key(self) -> str:
+        return f"answer/{self.answer.id}"
+
+
 class SubmitHost(Struct, frozen=True, omit_defaults=True, tag="submit_host"):
     """A submit host from which heartbeats are expected."""
 
@@ -154,7 +177,7 @@ class Running(Struct, frozen=True, tag="running"):
         return "running"
 
 
-JournalEntry = KnownIncident | Ticket | Silences | SubmitHost | Running
+JournalEntry = KnownIncident | Ticket | Silences | KnownAnswer | SubmitHost | Running
 _decoder: msgspec.msgpack.Decoder[JournalEntry] = msgspec.msgpack.Decoder(JournalEntry)
 
 

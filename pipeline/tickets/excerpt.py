@@ -4,7 +4,8 @@ import textwrap
 from itertools import groupby, zip_longest
 
 from pipeline.text import iso_time, printable
-from schemas.records import SUBMIT_DAEMONS, Attempt, EvidenceLine
+from schemas.records import Attempt, EvidenceLine
+from schemas.sources import EXECUTE_SOURCES
 
 _COLUMN = 54
 _MAX_LINES = 16
@@ -14,7 +15,7 @@ _MAX_LINE_LENGTH = 800
 def side_by_side(attempt: Attempt) -> list[str]:
     """The table's rows, with a > at the deciding line. Lines from one side only are left whole."""
     lines = _chosen(sorted(attempt.lines, key=lambda line: line.time))
-    if len({line.daemon in SUBMIT_DAEMONS for line in lines}) == 2:
+    if len({line.daemon in EXECUTE_SOURCES for line in lines}) == 2:
         rows = [_row("UTC", "  shadow (submit host)", "  starter (execute host)")]
         for stamp, group in groupby(lines, key=_stamp):
             rows += _rows_of_one_second(stamp, list(group))
@@ -33,7 +34,7 @@ def _rows_of_one_second(stamp: str, lines: list[EvidenceLine]) -> list[str]:
         parts = textwrap.wrap(
             text, _COLUMN, initial_indent=_mark(line), subsequent_indent="    ", break_on_hyphens=False
         )
-        (left if line.daemon in SUBMIT_DAEMONS else right).extend(parts)
+        (right if line.daemon in EXECUTE_SOURCES else left).extend(parts)
     return [_row(*cells) for cells in zip_longest([stamp], left, right, fillvalue="")]
 
 
@@ -43,8 +44,8 @@ def _chosen(lines: list[EvidenceLine]) -> list[EvidenceLine]:
         return lines
     centre = next((index for index, line in enumerate(lines) if line.deciding), len(lines))
     nearest = sorted(range(len(lines)), key=lambda index: abs(index - centre))
-    submit = [index for index in nearest if lines[index].daemon in SUBMIT_DAEMONS]
-    execute = [index for index in nearest if lines[index].daemon not in SUBMIT_DAEMONS]
+    submit = [index for index in nearest if lines[index].daemon not in EXECUTE_SOURCES]
+    execute = [index for index in nearest if lines[index].daemon in EXECUTE_SOURCES]
     return [lines[index] for index in sorted(submit[: _MAX_LINES // 2] + execute[: _MAX_LINES // 2])]
 
 

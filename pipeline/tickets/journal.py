@@ -54,9 +54,10 @@ class FileJournal:
         self._lock = threading.Lock()
         self._closed = False
         try:
-            self.complete = path.exists()  # a new journal cannot know what a run without it has sent
+            is_new = not path.exists()
+            self.complete = not is_new  # a new journal cannot know what a run without it has sent
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            if not path.exists():  # closing any handle on the file would drop this process's lock on it
+            if is_new:  # closing any handle on the file would drop this process's lock on it
                 path.touch(0o600)
             if path.stat().st_mode & 0o007:
                 path.chmod(0o600)

@@ -17,6 +17,7 @@ from pipeline.tickets.deliveries import UNFINISHED
 from pipeline.tickets.journal import Journal, JournalLost
 from pipeline.tickets.sender import Sender
 from pipeline.tickets.wiring import open_senders, reportable
+from schemas.answer import Answer
 from schemas.records import Delivery, HostStatus, Incident
 from schemas.silence import Silence
 
@@ -33,7 +34,7 @@ _Batch = tuple[list[Incident | HostStatus], Future[None]]
 class TicketService:
     """Takes incidents and host statuses, and keeps every target's tickets in line with them.
 
-    `report` and `silences` are called on one thread of the service. They may block or raise, and are retried.
+    `report`, `silences` and `answers` run on one thread of the service. They may block or raise, and are retried.
     With `expect_former_hosts`, a submit host of an earlier run counts as silent unless it is heard from in this one.
     """
 
@@ -45,23 +46,24 @@ class TicketService:
         silences: Callable[[], Iterable[Silence]] | None = None,
         default_directory: Path | None = None,
         expect_former_hosts: bool = False,
+        answers: Callable[[], Iterable[Answer]] | None = None,
     ) -> None:
         self._settings, self._detect, self._expect_former_hosts = settings.tickets, settings.detect, expect_former_hosts
         self._started = time.time()
         if default_directory and not self._settings.all_targets():
             self._settings = replace(self._settings, directory=str(default_directory))
         try:
-            self._state, self._senders = open_senders(self._settings, journal)
+            self._state, self._senders = open_senders(self._settings, journal, pages_url=settings.serve.url)
         except BaseException:
             journal.close()
             raise
-        self._journal, self._report, self._silences = journal, report, silences
+        self._journal, self._report, self._silences, self._answers = journal, report, silences, answers
         self._inbox_lock = threading.Lock()
         self._inbox: list[_Batch] | None = []  # None once nothing more is taken
         self._reported: dict[tuple[str, str, str], Delivery] = {}
         self._said: dict[tuple[str, str, str], str] = {}
         self._unfinished = 0
-        self._silences_read = threading.Event()
+        self._store_read = threading.Event()
         self._senders_done = threading.Event()
         self._wake_intake, self._wake_reporter = threading.Event(), threading.Event()
         self._wake_senders = [threading.Event() for _ in self._senders]
@@ -97,7 +99,7 @@ class TicketService:
         """Stops, after waiting up to `timeout` for requests under way. What is still owed stays in the journal."""
         deadline = time.monotonic() + timeout
         self._state.stopping.set()
-        self._silences_read.set()
+        self._store_read.set()
         self._wake_intake.set()
         self._nudge()
         for thread in self._threads:
@@ -147,7 +149,7 @@ class TicketService:
             self._state.stopping.wait(_LEAST_PAUSE)
 
     def _send(self, sender: Sender, wake: threading.Event) -> None:
-        self._silences_read.wait(_POLL_SECONDS)
+        self._store_read.wait(_POLL_SECONDS)
         while not self._state.stopping.is_set():
             wake.clear()
             try:
@@ -172,18 +174,20 @@ class TicketService:
             errors = []
             if not last_round and time.monotonic() - polled >= _POLL_SECONDS:
                 polled = time.monotonic()
-                errors.append(_error_of(self._read_silences))
-                self._silences_read.set()
+                errors.append(_error_of(self._read_store))
+                self._store_read.set()
             errors.append(_error_of(self._report_changes))
             error = next(filter(None, errors), None)
             if error and not failing:
-                log.warning("cannot read silences or store deliveries; tickets go on: %s", error)
+                log.warning("cannot read silences and answers, or store deliveries; tickets go on: %s", error)
             failing = error is not None
             if not self._senders_done.wait(1 if failing else 2 * _LEAST_PAUSE) and not failing:
                 self._wake_reporter.wait(_POLL_SECONDS)
 
-    def _read_silences(self) -> None:
+    def _read_store(self) -> None:
         if self._silences and self._senders and self._state.note_silences(self._silences(), time.time()):
+            self._nudge()
+        if self._answers and self._senders and self._state.note_answers(self._answers()):
             self._nudge()
 
     def _report_changes(self) -> None:

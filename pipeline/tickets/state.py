@@ -3,16 +3,18 @@
 import logging
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import tenacity
 from msgspec.structs import replace
 
+from pipeline.answers import AnswerIndex
 from pipeline.settings.detect import DetectSettings
 from pipeline.tickets.aliases import IncidentKey, current_id, put_incident
 from pipeline.tickets.entries import (
     SILENT_CAUSE,
     JournalEntry,
+    KnownAnswer,
     KnownIncident,
     Running,
     Silences,
@@ -24,6 +26,7 @@ from pipeline.tickets.entries import (
 from pipeline.tickets.hosts import Heard, Host, is_recent, last_ended
 from pipeline.tickets.journal import Journal, JournalLost
 from pipeline.tickets.silent import review_hosts, silent_incident
+from schemas.answer import Answer
 from schemas.records import HostStatus, Incident
 from schemas.silence import Silence
 
@@ -43,6 +46,8 @@ class Snapshot:
     tickets: Mapping[IncidentKey, Ticket]  # of one target
     silences: Sequence[Silence]
     heard: Mapping[Host, Heard]
+    answers: AnswerIndex = field(default_factory=AnswerIndex)
+    owner_tickets: Mapping[str, Mapping[IncidentKey, Ticket]] = field(default_factory=dict)  # by target
 
 
 class TicketState:
@@ -56,6 +61,8 @@ class TicketState:
         self._incidents: dict[IncidentKey, KnownIncident] = {}
         self._tickets: dict[str, dict[IncidentKey, Ticket]] = {}
         self._silences = Silences()
+        self._answers: dict[str, Answer] = {}  # the store's as last read, by id
+        self._saved_answers: dict[str, KnownAnswer] = {}
         self._heard: Mapping[Host, Heard] = {}  # replaced whole, never changed
         self._submit_hosts: dict[Host, SubmitHost] = {}
         self._running: Running | None = None
@@ -63,12 +70,29 @@ class TicketState:
         for key, value in journal.load().items():
             entry = decode(key, value)
             self._hold(_resumed(entry, now) if isinstance(entry, Ticket) else entry)
+        self._answers = {name: known.answer for name, known in self._saved_answers.items()}
+        self._answer_index = AnswerIndex(self._answers.values())
         self._away_since = max(self._running.until, now - _LONGEST_ABSENCE) if self._running else now
 
-    def snapshot(self, target: str) -> Snapshot:
+    def snapshot(self, target: str, owner_targets: Iterable[str] = ()) -> Snapshot:
         with self._reading:
             tickets = dict(self._tickets.get(target, {}))
-            return Snapshot(dict(self._incidents), tickets, self._silences.silences, self._heard)
+            of_owners = {name: dict(self._tickets.get(name, {})) for name in owner_targets}
+            return Snapshot(
+                dict(self._incidents), tickets, self._silences.silences, self._heard, self._answer_index, of_owners
+            )
+
+    def note_answers(self, answers: Iterable[Answer]) -> bool:
+        """Takes in the store's answers, and says whether any is new. The journal keeps those of known incidents."""
+        known = self._answers | {answer.id: answer for answer in answers}
+        with self._reading:
+            unsaved = [one for one in known.values() if one.id not in self._saved_answers]
+            unsaved = [one for one in unsaved if (one.pool, one.incident_id) in self._incidents]
+        self.save(put=[KnownAnswer(answer) for answer in unsaved])
+        if len(known) == len(self._answers):
+            return False
+        self._answers, self._answer_index = known, AnswerIndex(known.values())
+        return True
 
     def note_silences(self, silences: Iterable[Silence], now: float) -> bool:
         """Replaces the known silences, and says whether they changed."""
@@ -131,6 +155,7 @@ class TicketState:
         """Drops incidents that have not changed for a month, unless one is still open and has a ticket."""
         with self._reading:
             incidents = dict(self._incidents)
+            answers = list(self._saved_answers.values())
             tickets = [ticket for of_target in self._tickets.values() for ticket in of_target.values()]
 
         def root(pool: str, incident_id: str) -> IncidentKey:
@@ -147,9 +172,13 @@ class TicketState:
             t for t in tickets if root(t.pool, t.incident_id) not in kept and now - t.admitted >= KEEP_SECONDS
         ]
         kept |= {root(t.pool, t.incident_id) for t in tickets if now - t.admitted < KEEP_SECONDS}
-        self.save(drop=[*old_tickets, *(seen for place, seen in incidents.items() if root(*place) not in kept)])
+        old_incidents = [seen for place, seen in incidents.items() if root(*place) not in kept]
+        old_answers = [one for one in answers if root(one.answer.pool, one.answer.incident_id) not in kept]
+        self.save(drop=[*old_tickets, *old_incidents, *old_answers])
 
-    def save(self, put: Sequence[JournalEntry] = (), drop: Sequence[KnownIncident | Ticket | SubmitHost] = ()) -> None:
+    def save(
+        self, put: Sequence[JournalEntry] = (), drop: Sequence[KnownIncident | Ticket | SubmitHost | KnownAnswer] = ()
+    ) -> None:
         """Writes to the journal, then to memory. Retries until that works, or raises JournalLost if it never will."""
         changes: dict[str, bytes | None] = {entry.journal_key: encode(entry) for entry in put}
         changes |= dict.fromkeys(entry.journal_key for entry in drop)
@@ -165,6 +194,8 @@ class TicketState:
                         self._incidents.pop((entry.incident.pool, entry.incident.id), None)
                     elif isinstance(entry, SubmitHost):
                         self._submit_hosts.pop((entry.pool, entry.host), None)
+                    elif isinstance(entry, KnownAnswer):
+                        self._saved_answers.pop(entry.answer.id, None)
                     else:
                         self._tickets[entry.target].pop((entry.pool, entry.incident_id), None)
 
@@ -197,6 +228,8 @@ class TicketState:
             self._tickets.setdefault(entry.target, {})[entry.pool, entry.incident_id] = entry
         elif isinstance(entry, SubmitHost):
             self._submit_hosts[entry.pool, entry.host] = entry
+        elif isinstance(entry, KnownAnswer):
+            self._saved_answers[entry.answer.id] = entry
         elif isinstance(entry, Running):
             self._running = entry
         else:
@@ -204,8 +237,10 @@ class TicketState:
 
 
 def _resumed(ticket: Ticket, now: float) -> Ticket:
-    if ticket.intent is not None:
+    if ticket.intent:  # 0 stands for a create of a run that kept no journal
         # The former owner's clock may differ from ours, so the wait for its create starts afresh.
         ticket = replace(ticket, intent=now, searched=None)
+    if ticket.posting:
+        ticket = replace(ticket, posting=replace(ticket.posting, began=now))
     # A restart is how an admin says that the settings are mended.
     return replace(ticket, retry_at=0) if ticket.refused else ticket

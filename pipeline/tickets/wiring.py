@@ -28,14 +28,16 @@ def open_target(name: str, configured: Configured, settings: TicketSettings) -> 
 
 
 def open_senders(
-    settings: TicketSettings, journal: Journal, clock: Callable[[], float] = time.time
+    settings: TicketSettings, journal: Journal, clock: Callable[[], float] = time.time, pages_url: str | None = None
 ) -> tuple[TicketState, list[Sender]]:
     if settings.dry_run:  # it works on a copy, or the next real run would take its tickets for sent
         journal = MemoryJournal(journal.load(), complete=True)
-    state, composer = TicketState(journal, settings.max_age, clock()), Composer(settings)
+    state, composer = TicketState(journal, settings.max_age, clock()), Composer(settings, pages_url)
+    configured = read_targets(settings)
+    options = {name: one.options for name, one in configured.items()}
     return state, [
-        Sender(name, configured.options, open_target(name, configured, settings), state, settings, composer, clock)
-        for name, configured in read_targets(settings).items()
+        Sender(name, options, open_target(name, one, settings), state, settings, composer, clock)
+        for name, one in configured.items()
     ]
 
 

@@ -5,8 +5,7 @@ import random
 import pytest
 from msgspec.structs import replace
 
-from pipeline.answers import AnswerIndex
-from schemas.answer import Answer
+from pipeline.answers import AnswerIndex, answer_to
 from tests.store.samples import AWKWARD, NOON, at, incident
 
 
@@ -15,15 +14,9 @@ def pool(unique_name):
     return unique_name
 
 
-def answer(about, action, time, **fields):
-    seen = {name: getattr(about, name) for name in ("pool", "kind", "key", "cause", "severity", "hosts", "reopened")}
-    own = {"id": f"{about.pool}-{about.id}-{time}", "incident_id": about.id, "author": "ana"}
-    return Answer(action=action, time=time, **seen | own | fields)
-
-
 def test_an_answer_follows_its_incident_to_a_new_id(store, pool):
     first = incident(pool, "old")
-    note = answer(first, "note", NOON, text=AWKWARD)
+    note = answer_to(first, "note", "ana", NOON, text=AWKWARD)
     store.write([first], 1)
     store.add_answer(note)
     store.add_answer(note)
@@ -43,7 +36,9 @@ def test_the_view_and_the_program_agree_on_which_acks_are_in_force(store, pool):
         seen = incident(pool, f"i{number}", kind="execute_host", hosts=1, severity="major")
         former = replace(seen, id=f"former{number}")
         actions = ["unack", "ack", "note"] if number < len(changes) else ["ack", choose(["ack", "unack"])]
-        answers += [answer(choose([seen, former]), action, NOON + turn) for turn, action in enumerate(actions)]
+        answers += [
+            answer_to(choose([seen, former]), action, "ana", NOON + turn) for turn, action in enumerate(actions)
+        ]
         incidents.append(replace(seen, aliases=(former.id,), **change))
     store.write(incidents, 1)
     for one in answers:

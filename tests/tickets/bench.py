@@ -5,12 +5,14 @@ import time
 import msgspec
 from msgspec.structs import replace
 
+from pipeline.answers import answer_to
 from pipeline.settings.root import Settings
 from pipeline.tickets.example import example_incident
 from pipeline.tickets.journal import MemoryJournal
 from pipeline.tickets.targets.email import Email
 from pipeline.tickets.targets.http import HttpTarget
 from pipeline.tickets.wiring import open_senders
+from schemas.silence import Silence
 
 SHARE = r"\\files1\tools\new"
 SOCKET_SECONDS = 120
@@ -71,6 +73,15 @@ class Bench:
     def relapse(self, incident_id="a1"):
         old = self.incidents[incident_id]
         self.fail_more(incident_id, state="open", resolved=None, reopened=old.reopened + 1, attempts=old.attempts + 5)
+
+    def answer(self, action, text=None, incident_id="a1", author="ana", **corrections):
+        self.clock.now += 0.01
+        incident = self.incidents[incident_id]
+        self.memory.note_answers([answer_to(incident, action, author, self.clock(), text=text, **corrections)])
+
+    def silence(self, seconds, **matchers):
+        now = self.clock()
+        self.memory.note_silences([Silence(id="s", starts=now, ends=now + seconds, updated=now, **matchers)], now)
 
     def run(self, seconds):
         end = self.clock() + seconds

@@ -3,6 +3,7 @@ from functools import partial
 
 import pytest
 
+from pipeline.cli.main import main
 from tests.certificates import issue
 from tests.support import require
 from tests.tickets.bench import Bench, Clock
@@ -80,3 +81,13 @@ def mail_keys(tmp_path_factory):
     folder = tmp_path_factory.mktemp("keys")
     issue(folder, "server", issue(folder, "ca"))
     return folder
+
+
+@pytest.fixture
+def run(capsys):
+    def run_command(*words, status=0):
+        assert main([str(word) for word in words]) == status
+        out, err = capsys.readouterr()
+        return err if status else out
+
+    return run_command

@@ -32,7 +32,7 @@ _RT_ACCOUNTS = """
 use RT -init;
 my $queue = RT::Queue->new(RT->SystemUser);
 $queue->Load('General');
-my @rights = qw(SeeQueue CreateTicket ShowTicket CommentOnTicket);
+my @rights = qw(SeeQueue CreateTicket ShowTicket ShowTicketComments CommentOnTicket);
 for my $account (['condorscope', @rights, 'ModifyTicket'], ['limited', @rights], ['root']) {
     my ($name, @granted) = @$account;
     my $user = RT::User->new(RT->SystemUser);

@@ -4,15 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from pipeline.tickets.state import KEEP_SECONDS
-from schemas.silence import Silence
 from tests.tickets.bench import Bench, storm
 
 DAY = 86400
-
-
-def silence(bench, seconds, **matchers):
-    now = bench.clock()
-    bench.memory.note_silences([Silence(id="s", starts=now, ends=now + seconds, updated=now, **matchers)], now)
 
 
 def test_the_ticket_names_the_culprit_that_the_wait_settled_on(bench, github):
@@ -227,14 +221,14 @@ def test_routing(github, clock, match, matches):
     ],
 )
 def test_what_a_silence_matches(bench, key, matchers, state):
-    silence(bench, 600, **matchers)
+    bench.silence(600, **matchers)
     bench.open(key=key)
     bench.run(60)
     assert bench.state() == state
 
 
 def test_only_a_failure_after_its_silence_gets_a_storm_its_ticket(bench, github):
-    silence(bench, 600)
+    bench.silence(600)
     bench.open("a1")
     bench.open("b2")
     bench.restart()
@@ -250,7 +244,7 @@ def test_only_a_failure_after_its_silence_gets_a_storm_its_ticket(bench, github)
 def test_a_silence_stops_comments_and_lets_the_ticket_resolve(bench, github):
     bench.open()
     bench.run(30)
-    silence(bench, DAY)
+    bench.silence(DAY)
     bench.fail_more(attempts=900)
     bench.run(1000)
     bench.resolve()
@@ -258,6 +252,29 @@ def test_a_silence_stops_comments_and_lets_the_ticket_resolve(bench, github):
     bench.relapse()
     bench.run(60)
     assert (github.tickets[0].closed, len(github.tickets[0].comments)) == (True, 1)
+
+
+@pytest.mark.parametrize("quiet", ["silenced", "old"])
+def test_a_quiet_ticket_still_hears_that_its_culprit_was_wrong(bench, github, quiet):
+    bench.open(kind="execute_host", key="exec1")
+    bench.run(30)
+    bench.silence(DAY, key="exec2") if quiet == "silenced" else bench.run(DAY)
+    bench.change(key="exec2.example.org")
+    bench.run(60)
+    bench.change(attempts=900, severity="critical")
+    bench.run(3000)
+    [ticket] = github.tickets
+    [comment] = ticket.comments
+    assert "execute host exec2.example.org:" in ticket.title
+    assert "It was execute host exec1" in comment
+
+
+def test_a_culprit_that_takes_only_the_earlier_failures_is_told_too(bench, github, clock):
+    bench.open(key="/a")
+    bench.run(30)
+    bench.change(key="/b", last_failure=clock() - 50)
+    bench.run(900)
+    assert " /b: " in github.tickets[0].title
 
 
 def test_past_the_cap_incidents_share_one_ticket(github, clock):
@@ -348,14 +365,16 @@ def test_a_refusal_is_shown_and_tried_again_after_a_restart(github, clock):
     assert mended.state() == "open"
 
 
-def test_a_comment_whose_replies_keep_getting_lost_is_not_repeated_for_ever(bench, github):
+@pytest.mark.parametrize(("may_read", "copies"), [(True, 1), (False, 3)])
+def test_a_comment_whose_replies_keep_getting_lost_is_not_repeated_for_ever(bench, github, may_read, copies):
+    github.routes = [route for route in github.routes if may_read or route[2] != "comments"]
     bench.open()
     bench.run(30)
     bench.resolve()
-    for _ in range(600):
+    for _ in range(150):
         github.stall("comment", "after").drop()
-        bench.run(0.25)
-    assert (len(github.tickets[0].comments), bench.state()) == (3, "closed")
+        bench.run(1)
+    assert (len(github.tickets[0].comments), bench.state()) == (copies, "closed")
 
 
 def test_old_entries_are_forgotten_unless_their_ticket_is_open(bench, clock):
@@ -397,7 +416,7 @@ def test_a_host_that_turns_out_to_be_a_rack_renames_its_ticket(bench, github):
 
 @pytest.mark.parametrize(("pattern", "state"), [("r1", "open"), ("r*", "silenced")])
 def test_one_hosts_silence_does_not_hide_its_rack(bench, pattern, state):
-    silence(bench, 600, key=pattern)
+    bench.silence(600, key=pattern)
     bench.open(**RACK)
     bench.run(60)
     assert bench.state() == state

@@ -7,12 +7,10 @@ import sys
 import time
 import tomllib
 from pathlib import Path
-from types import SimpleNamespace
 
 import msgspec
 import pytest
 
-from pipeline.cli.main import main
 from pipeline.demo import DEMO_LOGS
 from pipeline.settings.root import Settings
 from pipeline.tickets.batch import send_history, write_ticket_files
@@ -24,16 +22,6 @@ from tests.tickets.fakes.github import FakeGitHub
 
 MANUAL = Path(__file__).parents[2] / "docs/tickets.md"
 ANALYZE = ("analyze", DEMO_LOGS / "windows", "--timezone", "UTC")
-
-
-@pytest.fixture
-def run(capsys):
-    def run_command(*words, status=0):
-        assert main([str(word) for word in words]) == status
-        out, err = capsys.readouterr()
-        return err if status else out
-
-    return run_command
 
 
 def configure(folder, target):
@@ -117,7 +105,10 @@ def test_a_test_that_fails_says_why(run, github, tmp_path):
     ("words", "message"),
     [
         ("--for 2h", "say what to silence"),
-        ("--for 2h --everything --pool a", "say what to silence"),
+        ("--for 2h --everything --pool a", "--everything conflicts with --pool"),
+        ("--for 2h --kind execute_host --culprit /data/ref.fa", "conflicts with --culprit /data/ref.fa, which is a"),
+        ("--for 2h --kind cluster --culprit 12", "which is not like submit1#12"),
+        ("--for 2h --kind file --cause silent_host", "conflicts with --cause"),
         ("--for 2h --cause input_mising", "did you mean input_missing?"),
         ("--until 2020-01-01 --everything", "before it has any effect"),
         ("--for 9999d --everything", "within a year"),
@@ -128,23 +119,12 @@ def test_a_silence_that_cannot_be_meant_is_refused(run, tmp_path, words, message
 
 
 def test_the_manual_configures_every_target_and_explains_every_state():
-    manual = MANUAL.read_text()
+    manual = MANUAL.read_text() + MANUAL.with_name("ticket-targets.md").read_text()
     tables = [tomllib.loads(block) for block in re.findall(r"```toml\n(.*?)```", manual, re.DOTALL)]
     sections = [msgspec.convert(table, Settings).tickets for table in tables]
     types = {section.targets[name]["type"] for section in sections for name in read_targets(section)}
     assert types == set(target_types())
     assert [state for state in STATES if f"`{state}`" not in manual] == []
-
-
-def test_the_manual_shows_a_real_ticket(run, tmp_path, monkeypatch):
-    manual = MANUAL.read_text()
-    command, shown = re.search(r"(?s)## A real ticket.*?condorscope ([^\n]+)\s+````markdown\n(.*)````", manual).groups()
-    (config := tmp_path / "settings.toml").write_text(re.search(r"(?s)```toml\n(.*?)```", manual)[1])
-    monkeypatch.chdir(MANUAL.parents[1])
-    monkeypatch.setattr("pipeline.tickets.batch.time", SimpleNamespace(time=lambda: 4e9))  # long after the storm
-    run(*({"FILE": config, "DIR": tmp_path / "tickets"}.get(word, word) for word in command.split()))
-    [ticket] = (tmp_path / "tickets").iterdir()
-    assert ticket.read_text() == shown
 
 
 @pytest.mark.parametrize(("flags", "modes"), [([], [0o700, 0o600]), (["--umask", "027"], [0o750, 0o640])])

@@ -6,9 +6,11 @@ import pytest
 from msgspec.structs import replace
 
 from pipeline.errors import UserError
+from pipeline.settings.serve import ServeSettings
+from pipeline.tickets.batch import write_ticket_files
 from pipeline.tickets.excerpt import side_by_side
 from schemas.records import EvidenceLine
-from tests.tickets.bench import SHARE, Bench, storm
+from tests.tickets.bench import SHARE, Bench, settings_for, storm
 
 
 def sent(github, clock, **options):
@@ -26,6 +28,12 @@ def test_the_grafana_link_covers_the_failures(github, clock):
     assert link.path == "/grafana/d/condorscope-incident"
     assert 0 < began - 60 - int(query.pop("from")) / 1000 < 1000
     assert query == {"var-pool": "default", "var-incident": "a1", "to": "now"}
+
+
+def test_a_ticket_links_to_its_live_page(tmp_path):
+    settings = replace(settings_for({}), serve=ServeSettings(url="https://mon.example.org/htc/"))
+    [path] = write_ticket_files([storm(0)], tmp_path, settings)
+    assert "\n[This incident, live](https://mon.example.org/htc/incident?id=a1)\n" in path.read_text()
 
 
 def test_earlier_incidents_come_with_their_tickets(bench, github):
@@ -51,6 +59,12 @@ def test_the_columns_stay_aligned_around_paths(bench, github):
     rows = [row for row in github.tickets[0].body.splitlines() if " |" in row]
     assert len({row.index("|") for row in rows}) == 1
     assert rows[1].count("cannot read") == 2
+
+
+def test_an_event_logs_lines_stand_on_the_submit_side():
+    lines = [EvidenceLine(daemon, 0, "x") for daemon in ("shadow", "events", "starter")]
+    assert side_by_side(replace(storm(0).sample, lines=tuple(lines)))[2].split() == ["events:", "x", "|"]
+    assert "|" not in "".join(side_by_side(replace(storm(0).sample, lines=tuple(lines[:2]))))
 
 
 def test_a_long_excerpt_keeps_the_deciding_line_and_both_sides():

@@ -69,6 +69,24 @@ def test_alertmanager_lifecycle(alertmanager, clock):
     assert (len(fingerprints), server.alerts()) == (1, [])
 
 
+def test_an_acknowledged_alert_is_silenced_until_it_gets_worse_or_ends(alertmanager, clock):
+    server, pager, targets = alertmanager
+    bench = Bench(targets, clock)
+
+    def silences_after(change):
+        change()
+        bench.run(200)
+        return [len(alert["status"]["silencedBy"]) for alert in server.alerts()]
+
+    assert silences_after(bench.open) == [0]
+    eventually(lambda: pager.tickets)
+    assert silences_after(lambda: bench.answer("ack")) == [1]
+    assert silences_after(lambda: bench.fail_more(severity="critical")) == [0]
+    assert silences_after(lambda: bench.answer("ack")) == [1]
+    assert silences_after(bench.resolve) == []
+    eventually(lambda: [page.title for page in pager.tickets] == ["firing", "resolved"])
+
+
 def test_an_alert_is_sent_again_while_it_fires_and_found_without_a_journal(alertmanager, clock):
     server, _, targets = alertmanager
     bench = Bench(targets, clock)

@@ -1,14 +1,15 @@
 """Log text stays text, at any length."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from pipeline.tickets.batch import write_ticket_files
-from pipeline.tickets.document import VALUE_MARK, Block, as_value, parse
+from pipeline.tickets.document import LEFT_OUT, VALUE_MARK, Block, as_value, parse
 from pipeline.tickets.markup import markdown
-from schemas.records import EvidenceLine
+from schemas.records import Command, EvidenceLine
 from tests.tickets.bench import Bench, settings_for, storm
 from tests.tickets.fakes.forge import active_markup
 from tests.tickets.fakes.slack import FakeSlack
@@ -116,3 +117,28 @@ def test_a_markdown_reader_sees_the_text_that_was_logged(text):
     assert "".join(child.content for child in shown.children).split() == item.lines[0].split()
     assert [token.content.split() for token in tokens if token.type == "fence"] == ["\n".join(code.lines).split()]
     assert end.content == "end"
+
+
+COMMANDS = [
+    r"""condor_release -constraint '(ClusterId == 12) && Owner == "a<b>&amp;"' -name s@x""",
+    r"/bin/ls -l '\\files1\new\_tools_'",
+    "Get-Item 'it`s {noformat} [~x]'",
+]
+
+
+def with_commands(texts):
+    return tuple(Command(stage="recover", purpose="Mend it", host="ap1", shell="sh", text=text) for text in texts)
+
+
+@pytest.mark.parametrize("texts", [COMMANDS, [f"condor_hold {n} " + "1234.5 " * 280 + "end" for n in range(30)]])
+def test_a_command_arrives_whole_or_not_at_all(hosted, start, clock, texts):
+    slack = start(FakeSlack)
+    bench = Bench({"it": hosted.settings(), "chat": slack.settings()}, clock)
+    bench.open(commands=with_commands(texts))
+    bench.run(30)
+    for [ticket] in (hosted.tickets, slack.tickets):
+        lines = [line.strip() for line in ticket.body.splitlines()]
+        shown = [line for line in lines if line.startswith(("condor_", "/bin/", "Get-Item"))]
+        assert set(shown) <= set(texts)
+        assert len(shown) == len(texts) or LEFT_OUT in lines
+        assert texts != COMMANDS or shown[:2] == COMMANDS[:2]

@@ -132,6 +132,7 @@ class Deliver(Stage):
             TicketJournal(client_options(settings.kafka), topic, partition),
             report=sink.report,
             silences=sink.store.silences,
+            answers=sink.store.answers,
             default_directory=Path(settings.worker.directory) / "tickets",
             expect_former_hosts=True,
         )

@@ -1,21 +1,26 @@
 """Prometheus Alertmanager: one alert per ticket, sent again for as long as it fires."""
 
 import json
+import logging
 import time
 from typing import Annotated, Any
 from urllib.parse import quote
 
 from msgspec import Meta, field
 
+from pipeline.answers import describe_answer
 from pipeline.settings.tickets import TrackerSettings
 from pipeline.text import iso_time
 from pipeline.tickets.document import cut_title, write_within
 from pipeline.tickets.entries import Ref
 from pipeline.tickets.markup import plain_text, without_mentions
 from pipeline.tickets.targets.access import optional_secret
-from pipeline.tickets.targets.base import Guard, Message
+from pipeline.tickets.targets.base import Guard, Message, TargetError
 from pipeline.tickets.targets.http import HttpTarget, basic_auth
 
+log = logging.getLogger("pipeline.tickets")
+
+_SILENCER = "condorscope"
 _EXPIRES_AFTER = 900  # an alert outlasts a worker's restart, and not its removal
 _SUMMARY_LIMIT = 1024
 _TEXT_LIMIT = 16_000
@@ -56,8 +61,31 @@ class Alertmanager(HttpTarget):
         return self._ref(alerts[0]["labels"]) if alerts else None
 
     def update(self, ref: Ref, message: Message) -> None:
+        # First, since a silence would hold back the word that the alert has changed or ended.
+        if any(answer.action == "ack" for answer in message.said.answers):
+            try:
+                self._keep_silence(ref, message)
+            except TargetError as error:
+                if not error.permanent:
+                    raise
+                log.warning("Alertmanager is not told of the acknowledgement: %s", self.redact(str(error)))
         # Labels are an alert's identity, so they stay as they were first sent.
         self.call("POST", "/alerts", [_alert(ref.extra, message)])
+
+    def _keep_silence(self, ref: Ref, message: Message) -> None:
+        """Silences the alert while someone has it, as Alertmanager knows no acknowledgement and would page again."""
+        ours = [
+            silence
+            for silence in self.get("/silences", filter=f'ticket="{ref.id}"')
+            if silence["createdBy"] == _SILENCER and silence["status"]["state"] != "expired"
+        ]
+        if message.open and (ack := message.said.acknowledgement):
+            matcher = {"name": "ticket", "value": ref.id, "isRegex": False}
+            new = {"matchers": [matcher], "createdBy": _SILENCER, "startsAt": iso_time(time.time())}
+            held = {"comment": describe_answer(ack), "endsAt": iso_time(time.time() + _EXPIRES_AFTER)}
+            self.post("/silences", {**(ours.pop() if ours else new), **held})
+        for silence in ours:
+            self.call("DELETE", f"/silence/{quote(silence['id'], safe='')}")
 
     def _ref(self, labels: dict[str, str]) -> Ref:
         key = labels["ticket"]

@@ -5,9 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from pipeline.answers import Answered
 from pipeline.tickets.decide import Event
-from pipeline.tickets.document import Document
+from pipeline.tickets.document import Block, Document
 from pipeline.tickets.entries import Ref
+from schemas.answer import Answer
 from schemas.records import Incident, Severity
 
 Guard = Callable[[], None]
@@ -54,11 +56,19 @@ class Message:
     link: str | None
     incident: Incident | None  # None for an overflow ticket
     folded: tuple[Incident, ...]
+    said: Answered = Answered()  # noqa: RUF009 (it is frozen)
+    answer: Answer | None = None  # the one that an `answered` message passes on
+    owner: str | None = None  # the user whom it is for, at a target that tells owners
 
     @property
     def id(self) -> str:
         """The same when a crash repeats this message."""
-        return f"{self.key}-{self.number}-{self.event}"
+        return f"{self.key}-{self.answer.id if self.answer else self.number}-{self.event}"
+
+
+def comment_mark(message: Message) -> Document:
+    """A last line by which a comment is found again, for trackers that can hide none."""
+    return [] if message.event == "opened" else [Block("paragraph", (f"condorscope {message.id}",))]
 
 
 class Target(ABC):
@@ -92,6 +102,10 @@ class Target(ABC):
     def find(self, key: str, not_before: float) -> Ref | None:
         """The ticket with this key, open or closed."""
         return None
+
+    def has_comment(self, ref: Ref, message_id: str) -> bool:
+        """Whether the ticket has the comment with this `Message.id`. Asked when a crash or a lost reply left doubt."""
+        return False
 
     def is_closed(self, ref: Ref) -> bool:
         return False

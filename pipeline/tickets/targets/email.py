@@ -25,23 +25,32 @@ _PORTS = {"starttls": 587, "implicit": 465, "none": 25}
 _SUBJECT_LIMIT = 250
 _TEXT_LIMIT = 100_000
 
+Address = Annotated[str, Meta(pattern=r"^[!-~]+@[A-Za-z0-9.-]+\Z")]
 
-_Address = Annotated[str, Meta(pattern=r"^[!-~]+@[A-Za-z0-9.-]+\Z")]
 
-
-class EmailSettings(RemoteSettings, kw_only=True):
+class MailSettings(RemoteSettings, kw_only=True):
     host: str
-    sender: _Address
-    to: Annotated[tuple[_Address, ...], Meta(min_length=1)]
+    sender: Address
+    reply_to: Address | None = None
     tls: Literal["starttls", "implicit", "none"] = "starttls"
     port: Annotated[
         Annotated[int, Meta(ge=1, le=65535)] | None, Meta(description="Default: 587, 465 or 25, by tls.")
     ] = None
     user: str | None = None
 
+    def recipients(self, message: Message) -> tuple[str, ...]:
+        raise NotImplementedError
+
+
+class EmailSettings(MailSettings, kw_only=True):
+    to: Annotated[tuple[Address, ...], Meta(min_length=1)]
+
+    def recipients(self, message: Message) -> tuple[str, ...]:
+        return self.to
+
 
 class Email(Target):
-    def __init__(self, options: EmailSettings, timeout: float) -> None:
+    def __init__(self, options: MailSettings, timeout: float) -> None:
         self._options, self._timeout, self._tls = options, timeout, tls_context("", options.ca_file)
         self._password = required_secret(options, "the password") if options.user else ""
         if options.user:
@@ -51,8 +60,8 @@ class Email(Target):
                 refuse_plaintext(options, options.host)
 
     @staticmethod
-    def preview(options: EmailSettings, message: Message) -> str:
-        return f"To: {', '.join(options.to)}\nSubject: {_subject(message)}\n\n{_text(message)}"
+    def preview(options: MailSettings, message: Message) -> str:
+        return f"To: {', '.join(options.recipients(message))}\nSubject: {_subject(message)}\n\n{_text(message)}"
 
     def check(self) -> str:
         with self._connection():
@@ -60,23 +69,26 @@ class Email(Target):
 
     def create(self, message: Message, guard: Guard) -> Ref:
         mail = self._mail(message, _subject(message))
-        self._send(mail, guard)
+        self._send(mail, message, guard)
         return Ref(self._message_id(message), extra={"subject": _subject(message)})
 
     def update(self, ref: Ref, message: Message) -> None:
         # The subject stays even for a new culprit, since some mail programs thread by it.
         mail = self._mail(message, f"Re: {ref.extra['subject']}")
         mail["In-Reply-To"] = mail["References"] = ref.id
-        self._send(mail, lambda: None)
+        self._send(mail, message, lambda: None)
 
     def _message_id(self, message: Message) -> str:
-        return f"<{message.id}@{self._options.sender.rpartition('@')[2]}>"
+        # One incident may have a thread for admins and one for its owner.
+        return f"<{message.id}{'' if message.owner is None else '-owner'}@{self._options.sender.rpartition('@')[2]}>"
 
     def _mail(self, message: Message, subject: str) -> EmailMessage:
         # Long lines, or an id with a long domain would be folded into encoded words.
         mail = EmailMessage(EmailMessage().policy.clone(max_line_length=998, cte_type="7bit"))
         mail["From"] = self._options.sender
-        mail["To"] = ", ".join(self._options.to)
+        mail["To"] = ", ".join(self._options.recipients(message))
+        if self._options.reply_to:
+            mail["Reply-To"] = self._options.reply_to
         mail["Subject"] = subject
         mail["Date"] = formatdate(usegmt=True)
         mail["Message-ID"] = self._message_id(message)
@@ -84,10 +96,10 @@ class Email(Target):
         mail.set_content(_text(message))
         return mail
 
-    def _send(self, mail: EmailMessage, guard: Guard) -> None:
+    def _send(self, mail: EmailMessage, message: Message, guard: Guard) -> None:
         with self._connection() as server:
             guard()
-            refused = server.send_message(mail, self._options.sender, self._options.to)
+            refused = server.send_message(mail, self._options.sender, self._options.recipients(message))
         if refused:
             log.warning("%s refused mail to %s", self._options.host, ", ".join(refused))
 

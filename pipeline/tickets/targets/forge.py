@@ -40,5 +40,16 @@ def find_marked(
     return None
 
 
+def has_marked(message_id: str, list_page: Callable[[int, int], list[dict[str, Any]]]) -> bool:
+    """Whether an issue has this comment. `list_page` takes the page's number and its size."""
+    for page in count(1):
+        comments = list_page(page, _PAGE_SIZE)
+        if any((comment.get("body") or "").startswith(_marker(message_id)) for comment in comments):
+            return True
+        if len(comments) < _PAGE_SIZE:
+            break
+    return False
+
+
 def _marker(key: str) -> str:
     return f"<!-- condorscope {key} -->"

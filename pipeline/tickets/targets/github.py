@@ -8,7 +8,7 @@ from pipeline.settings.tickets import TrackerSettings
 from pipeline.tickets.entries import Ref
 from pipeline.tickets.targets.access import required_secret
 from pipeline.tickets.targets.base import Guard, Message, TargetError
-from pipeline.tickets.targets.forge import find_marked, issue_text, issue_title
+from pipeline.tickets.targets.forge import find_marked, has_marked, issue_text, issue_title
 from pipeline.tickets.targets.http import HttpTarget
 
 _TEXT_LIMIT = 65_536
@@ -47,6 +47,10 @@ class GitHub(HttpTarget):
 
         issue = find_marked(key, not_before, "body", list_page)
         return _ref(issue) if issue else None
+
+    def has_comment(self, ref: Ref, message_id: str) -> bool:
+        path, _ = self._locate(ref)
+        return has_marked(message_id, lambda page, size: self.get(f"{path}/comments", page=page, per_page=size))
 
     def is_closed(self, ref: Ref) -> bool:
         try:

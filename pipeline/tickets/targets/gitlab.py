@@ -9,7 +9,7 @@ from pipeline.settings.tickets import TrackerSettings
 from pipeline.tickets.entries import Ref
 from pipeline.tickets.targets.access import required_secret
 from pipeline.tickets.targets.base import Guard, Message, TargetError
-from pipeline.tickets.targets.forge import find_marked, issue_text, issue_title
+from pipeline.tickets.targets.forge import find_marked, has_marked, issue_text, issue_title
 from pipeline.tickets.targets.http import HttpTarget
 
 # GitLab counts a description in bytes (1 MiB) and a note in characters (a million): this is within both.
@@ -54,6 +54,9 @@ class GitLab(HttpTarget):
 
         issue = find_marked(key, not_before, "description", list_page)
         return _ref(issue) if issue else None
+
+    def has_comment(self, ref: Ref, message_id: str) -> bool:
+        return has_marked(message_id, lambda page, size: self.get(f"/issues/{ref.id}/notes", page=page, per_page=size))
 
     def is_closed(self, ref: Ref) -> bool:
         return bool(self.get(f"/issues/{ref.id}")["state"] == "closed")

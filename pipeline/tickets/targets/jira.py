@@ -9,11 +9,11 @@ import httpx
 from msgspec import Meta, field
 
 from pipeline.settings.tickets import TrackerSettings
-from pipeline.tickets.document import Block, Document, cut_title, write_within
+from pipeline.tickets.document import LEFT_OUT, Block, Document, cut_title, write_within
 from pipeline.tickets.entries import Ref
 from pipeline.tickets.markup import runs
 from pipeline.tickets.targets.access import required_secret
-from pipeline.tickets.targets.base import Guard, Message, TargetError
+from pipeline.tickets.targets.base import Guard, Message, TargetError, comment_mark
 from pipeline.tickets.targets.http import HttpTarget, basic_auth
 
 _SUMMARY_LIMIT = 255
@@ -84,6 +84,10 @@ class Jira(HttpTarget):
         issues = self.call("POST", "/search/jql" if self._cloud else "/search", search)["issues"]
         return next((self._ref(issue) for issue in issues if key in issue["fields"]["labels"]), None)
 
+    def has_comment(self, ref: Ref, message_id: str) -> bool:
+        latest = self.get(f"/issue/{ref.id}/comment", orderBy="-created", maxResults=100)["comments"]
+        return any(message_id in json.dumps(comment["body"]) for comment in latest)
+
     def is_closed(self, ref: Ref) -> bool:
         return _is_done(self.get(f"/issue/{ref.id}", fields="status")["fields"]["status"])
 
@@ -128,7 +132,8 @@ def _is_done(status: dict[str, Any]) -> bool:
 
 
 def _written(options: JiraSettings, message: Message) -> str:
-    return write_within(message.comment, _adf if options.edition == "cloud" else _wiki, _TEXT_LIMIT)
+    write = _adf if options.edition == "cloud" else _wiki
+    return write_within(message.comment, lambda part: write([*part, *comment_mark(message)]), _TEXT_LIMIT)
 
 
 def _adf(document: Document) -> str:
@@ -156,7 +161,7 @@ def _wiki_block(block: Block) -> str:
     if block.kind == "code":
         # Nothing can be escaped inside the macro, so its end tag and mentions are spelled as a terminal would.
         text = re.sub(r"(?i)\{(?=noformat)|\[(?=~)", lambda found: f"\\x{ord(found[0]):x}", "\n".join(block.lines))
-        return f"{{noformat}}\n{text}\n{{noformat}}"
+        return LEFT_OUT if block.is_spoiled_as(text) else f"{{noformat}}\n{text}\n{{noformat}}"
     if block.kind == "link":
         return "[{}|{}]".format(*block.lines)
     prefix = {"heading": "h2. ", "list": "* ", "paragraph": ""}[block.kind]

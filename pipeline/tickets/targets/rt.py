@@ -10,7 +10,7 @@ from pipeline.tickets.document import cut_title, write_within
 from pipeline.tickets.entries import Ref
 from pipeline.tickets.markup import plain_text
 from pipeline.tickets.targets.access import required_secret
-from pipeline.tickets.targets.base import Guard, Message, TargetError
+from pipeline.tickets.targets.base import Guard, Message, TargetError, comment_mark
 from pipeline.tickets.targets.http import HttpTarget
 
 _SUBJECT_LIMIT = 200
@@ -50,6 +50,10 @@ class RequestTracker(HttpTarget):
         found = self.get("/tickets", query=f"Subject LIKE '{key}'", fields="Subject", orderby="id", per_page=100)
         return next((self._ref(one["id"]) for one in found["items"] if one["Subject"].endswith(f"[{key}]")), None)
 
+    def has_comment(self, ref: Ref, message_id: str) -> bool:
+        search = [{"field": "Content", "operator": "LIKE", "value": message_id}]
+        return bool(self.call("POST", f"/ticket/{ref.id}/attachments", search)["items"])
+
     def is_closed(self, ref: Ref) -> bool:
         status = self.get(f"/ticket/{ref.id}")["Status"]
         return status in (self._options.close_status, *self._options.closed_statuses)
@@ -78,7 +82,8 @@ def _subject(message: Message) -> str:
 
 
 def _content(message: Message) -> dict[str, str]:
-    return {"Content": write_within(message.comment, plain_text, _TEXT_LIMIT), "ContentType": "text/plain"}
+    text = write_within(message.comment, lambda part: plain_text([*part, *comment_mark(message)]), _TEXT_LIMIT)
+    return {"Content": text, "ContentType": "text/plain"}
 
 
 SETTINGS, TARGET = RtSettings, RequestTracker

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pipeline.errors import UserError
 from pipeline.settings.tickets import RemoteSettings
-from pipeline.tickets.document import Block, Document, cut_title, fit, length
+from pipeline.tickets.document import LEFT_OUT, Block, Document, cut_title, fit, length
 from pipeline.tickets.entries import Ref
 from pipeline.tickets.markup import without_mentions
 from pipeline.tickets.targets.access import required_secret
@@ -67,7 +67,8 @@ def _fits(document: Document) -> bool:
 def _text(block: Block) -> dict[str, Any]:
     if block.kind == "code":
         # Slack has no escape for a backtick.
-        return _marked_up("```\n" + _escaped("\n".join(block.lines)).replace("`", r"\x60") + "\n```")
+        text = "\n".join(block.lines).replace("`", r"\x60")
+        return _plain(LEFT_OUT) if block.is_spoiled_as(text) else _marked_up(f"```\n{_escaped(text)}\n```")
     if block.kind == "link":
         return _marked_up("<{1}|{0}>".format(*map(_escaped, block.lines)))
     if block.kind == "heading" and block.lines[0].replace(" ", "").isalnum():

@@ -7,6 +7,7 @@ import time
 
 import msgspec
 
+from pipeline.answers import answered_json
 from pipeline.settings.tickets import RemoteSettings
 from pipeline.tickets.entries import Ref
 from pipeline.tickets.markup import markdown
@@ -42,8 +43,9 @@ class Webhook(HttpTarget):
             "link": message.link,
             "incident": _fields(message.incident) if message.incident else None,
             "folded": [_fields(incident) for incident in message.folded],
+            **answered_json(message.said),
         }
-        return json.dumps(payload, indent=2)
+        return json.dumps(msgspec.to_builtins(payload), indent=2)
 
     def check(self) -> str:
         return self.reach()

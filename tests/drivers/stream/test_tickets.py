@@ -2,10 +2,12 @@
 
 import time
 
+from pipeline.cli.main import main
 from schemas.raw import Heartbeat
 from tests.drivers.stream.samples import one_storm
 from tests.tickets.fakes.github import FakeGitHub
 from tests.tickets.fakes.server import demand
+from tests.tickets.test_watch_kill import kill_around_the_comment
 
 QUICK_TICKETS = {"settle": 0.2, "timeout": 1, "max_backoff": 0.5, "backfill": True}
 
@@ -80,3 +82,24 @@ def test_a_pool_whose_shippers_all_fall_silent_gets_one_ticket_for_its_submit_ho
         (ticket,) = tracker.tickets
         named = {chunk.host for chunk in chunks if chunk.host in ticket.body}
         assert named == {chunk.host for chunk in chunks if chunk.stream == "ShadowLog"}
+
+
+def test_an_ack_is_posted_once_whenever_the_worker_is_killed(deploy):
+    with FakeGitHub() as tracker:
+        deployment = deploy(
+            kafka={"partitions": 1},
+            worker={"commit_interval": 0.1, "session_timeout": 2},
+            tickets={**QUICK_TICKETS, "timeout": 2, "targets": {"tracker": tracker.settings()}},
+        )
+        deployment.environment.update(tracker.environment)
+        deployment.send(one_storm())
+        worker = deployment.worker()
+        deployment.drain()
+        worker.wait_until(lambda: {row.state for row in deployment.store.deliveries()} & {"open", "closed"}, "send")
+        worker.wait_until(lambda: "\ncondorscope_pending_tickets 0.0" in worker.get("/metrics")[1], "come to rest")
+        (incident,) = [incident for incident in deployment.store.incidents() if incident.state != "withdrawn"]
+
+        def answer(action, text):
+            assert main([action, incident.id[:8], text, "--config", str(deployment.config)]) == 0
+
+        kill_around_the_comment(worker, tracker, answer)

@@ -50,3 +50,7 @@ class FakeForge(FakeServer):
     def comment(self, request, number):
         self.ticket(number).comments.append(self.checked_text(request.json["body"]))
         return 201, {"id": 1}
+
+    def comments(self, request, number):
+        size, page = min(int(request.query.get("per_page", 20)), 100), int(request.query.get("page", 1))
+        return 200, [{"body": text} for text in self.ticket(number).comments[(page - 1) * size : page * size]]

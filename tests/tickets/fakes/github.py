@@ -17,6 +17,7 @@ class FakeGitHub(FakeForge):
         ("GET", _BASE + r"/issues/(\d+)", "read"),
         ("PATCH", _BASE + r"/issues/(\d+)", "edit"),
         ("POST", _BASE + r"/issues/(\d+)/comments", "comment"),
+        ("GET", _BASE + r"/issues/(\d+)/comments", "comments"),
     )
 
     moved_to = None  # where every issue has been transferred: a whole address, up to /issues

@@ -20,6 +20,7 @@ class FakeGitLab(FakeForge):
         ("GET", _BASE + r"/issues/(\d+)", "read"),
         ("PUT", _BASE + r"/issues/(\d+)", "edit"),
         ("POST", _BASE + r"/issues/(\d+)/notes", "comment"),
+        ("GET", _BASE + r"/issues/(\d+)/notes", "comments"),
     )
 
     def settings(self):

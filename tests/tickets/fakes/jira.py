@@ -36,6 +36,7 @@ class FakeJira(FakeServer):
             ("GET", issue, "read"),
             ("PUT", issue, "edit"),
             ("POST", issue + "/comment", "comment"),
+            ("GET", issue + "/comment", "comments"),
             ("GET", issue + "/transitions", "transitions"),
             ("POST", issue + "/transitions", "transit"),
         )
@@ -86,6 +87,13 @@ class FakeJira(FakeServer):
     def comment(self, request, number):
         self.ticket(number).comments.append(self._text(request.json["body"]))
         return 201, {"id": "1"}
+
+    def comments(self, request, number):
+        texts = self.ticket(number).comments[:: -1 if request.query.get("orderBy") == "-created" else 1]
+        bodies = [
+            {"type": "doc", "content": [{"type": "text", "text": text}]} if self._cloud else text for text in texts
+        ]
+        return 200, {"comments": [{"body": body} for body in bodies[: int(request.query.get("maxResults", 50))]]}
 
     def transitions(self, request, number):
         closed = self.ticket(number).closed
