@@ -1,7 +1,9 @@
 """Settles what the stamps leave open: the year in which each file begins, and the order of day and month."""
 
+import math
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, tzinfo
 
@@ -13,6 +15,7 @@ from pipeline.read.zones import zone_name
 from pipeline.settings.core import LogSettings
 
 _SLACK = 2 * DAY  # the parser accepts a date this far after a chunk's clock
+_HALF_YEAR = 182 * DAY
 _LEAP_YEAR = 2000
 _HTCONDORS_FORM = re.compile(rb"\d\d?/\d\d?(?:/\d\d)? ")
 
@@ -33,11 +36,27 @@ class Calendar:
         # DEBUG_TIME_FORMAT has no say in an event's date.
         lines = {file: reading for file, reading in zip(files, readings, strict=True) if file.form == "lines"}
         doubts = self._check_order(list(lines), list(lines.values()))
-        if self._year and (yearless := [file for file in files if self.lacks_year(file)]):
+        yearless = [file for file in files if self.lacks_year(file)]
+        if self._year and yearless:
             clock = self._first_day(files, yearless, self._year) + 364 * DAY - _SLACK
             for file in yearless:
                 self._begin(file, clock)
+        elif yearless:
+            self._date_copies(files, set(yearless))
         return doubts
+
+    def _date_copies(self, files: Sequence[LogFile], yearless: set[LogFile]) -> None:
+        """A copy's date is the day of copying, so files of one day take the year from those of them that state it."""
+        by_day: dict[float, list[LogFile]] = defaultdict(list)
+        for file in files:
+            by_day[file.source.modified // DAY].append(file)
+        for copies in by_day.values():
+            dated = [file for file in copies if file.first_stamp and file not in yearless]
+            latest = max((file.begins for file in dated), default=math.inf)
+            if late := [file for file in copies if file in yearless and file.begins > latest + _HALF_YEAR]:
+                clock = max(ending(file, self.zone) for file in dated) + _HALF_YEAR
+                for file in late:
+                    self._begin(file, min(clock, file.begins))
 
     def _begin(self, file: LogFile, clock: float) -> Reading | None:
         reading = read_stamp(file.first_stamp, file.day_first, self.zone, clock)

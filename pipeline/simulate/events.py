@@ -9,8 +9,8 @@ RECONNECT_INDENT = "\n    "
 
 
 def _event(host: Host, now: float, number: int, job: str, text: str) -> str:
-    """The default date has no year. Releases that have the options may be set to ISO_DATE, UTC and SUB_SECOND."""
-    if host.release.number >= (8, 9) and host.iso_events:
+    """The default date has no year. Releases that have the options are set to ISO_DATE, UTC and SUB_SECOND."""
+    if host.release.number >= (8, 9):
         when = f"{stamp(int(now), '%Y-%m-%d %H:%M:%S')}.{int(now % 1 * 1000):03}Z"
     else:
         when = stamp(int(now), "%m/%d %H:%M:%S")

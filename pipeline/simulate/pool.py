@@ -58,7 +58,6 @@ class Host:
         self.event_log, self.transfer_log = Log(self, "EventLog", records), Log(self, "XferStatsLog", records)
         self.history = Log(self, "history", records)
         self.epoch_history = Log(self, "epoch_history", records and release.has_epoch_history)
-        self.iso_events = False
 
     def daemon(self, now: float) -> Daemon:
         return self._daemons[bisect_right(self._daemons, now, key=attrgetter("since")) - 1]
@@ -186,7 +185,6 @@ class Pool:
         for number in range(submit_hosts):
             section, name = self.sections[number % len(self.sections)], f"submit{number + 1}.example.org"
             host = Host(name, number, section.release, random, logs=True, records=scenario.files != "daemons")
-            host.iso_events = len(section.submit_hosts) % 2 == 1
             section.submit_hosts.append(host)
         for number in range(hosts):
             self._add_execute_host(number, submit_hosts + number)

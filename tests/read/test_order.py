@@ -215,3 +215,12 @@ def test_no_line_is_lost_whatever_the_stamps_say(tmp_path):
         options = {"year": chance.choice([None, 2023, 2024]), "timezone": chance.choice(["UTC", "Pacific/Apia"])}
         logs = log_set(write(tmp_path, {"h1/ShadowLog": text}), date_order="month_first", **options)
         assert texts(logs) == {("h1", "ShadowLog"): text}
+
+
+@pytest.mark.parametrize(("days", "year"), [(0, 2025), (500, 2026)])
+def test_a_later_copy_takes_the_year_from_the_files_copied_with_it(tmp_path, days, year):
+    with_year = shadow_log(days + 1, start=datetime(2025, 3, 14), step=86400)
+    write(tmp_path, {"new/ShadowLog": with_year, "bare/ShadowLog": yearless(3, 15), "other/ShadowLog": yearless(3, 16)})
+    for path in tmp_path.glob("*/*"):
+        os.utime(path, (datetime(2028, 5, 6 if path.parent.name == "other" else 5, 12).timestamp(),) * 2)
+    assert years(log_set(tmp_path)) == {"new": 2025, "bare": year, "other": 2028}
