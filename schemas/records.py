@@ -225,15 +225,19 @@ class Finding(Record, kw_only=True):
         "limit",
         "unreadable_record",
         "time_zone",
+        "stalled_transfers",
+        "transfer_queue",
+        "held_slots",
     ]
     host: str
     time: float
     message: str
     active: bool = True
-    seconds: float | None = None  # the offset, or the length of the silence
+    seconds: float | None = None  # the offset, the length of the silence, or the longest wait
     stream: str | None = None
     start: int | None = None  # a gap's byte range
     end: int | None = None
+    key: str | None = None  # the directory, site or host that waiting slots have in common
 
 
 class HostStatus(Record, kw_only=True):

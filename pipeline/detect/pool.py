@@ -14,6 +14,7 @@ from pipeline.detect.observe.failures import BAD_EXIT, Failure, Failures, cause_
 from pipeline.detect.observe.restarts import Restarts
 from pipeline.detect.observe.successes import Successes, success_of
 from pipeline.detect.rules import PERIOD, Rules, period_of
+from pipeline.detect.stalls.step import Stalls
 from pipeline.detect.throttle import Throttle
 from pipeline.detect.upgrade import upgrade
 from pipeline.knowledge.tables import Knowledge
@@ -42,6 +43,7 @@ class PoolDetector:
         self._follower = Follower(state, prefix, pool, failures, successes, restarts, incidents, rules, causes)
         holds = Holds(state, prefix, pool, failures.table, rules.settings.max_attempts // 5)
         self._remedies = Remedies(state, prefix, holds, incidents.table, knowledge.commands.values(), site_attribute)
+        self._stalls = Stalls(state, prefix, pool, hosts, rules.settings.stall_after)
         self._throttle = Throttle(state, prefix)
         self._counters = state.table(f"{prefix}.counters", int)
         self._touched = state.table(f"{prefix}.periods", int)  # the number of each period's last record
@@ -67,6 +69,7 @@ class PoolDetector:
             if record.id not in self._counted:
                 self._add_failure(record)
             self._remedies.holds.add_attempt(record)
+            self._stalls.add(record)
             limit = self._rules.settings.max_attempts
             if self._successes.running > RUNNING * limit:
                 self._successes.keep_running(int(KEEP * RUNNING * limit))
@@ -90,7 +93,7 @@ class PoolDetector:
             self._incidents.host_left(host)
             self._remedies.host_left(host)
             self._restarts.table.drop(host)
-        findings, self._findings = self._findings + silent, []
+        findings, self._findings = self._findings + silent + self._stalls.settle(everything), []
         return [*self._remedies.complete(self._incidents.take_output()), *findings]
 
     def _add_success(self, attempt: Attempt) -> None:

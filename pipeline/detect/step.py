@@ -1,4 +1,4 @@
-"""The detection step: attempts in; incidents, their members, held jobs, and findings about hosts out."""
+"""The detection step: attempts in; incidents, their members, held jobs, and findings about hosts and stalls out."""
 
 from collections.abc import Sequence
 

@@ -64,7 +64,7 @@ class Diagnoser:
             describe_failure(attempt, sides, ending.blames, shift, self._knowledge)
         attempt.doubt = doubt_about(attempt, sides)
         if attempt.doubt and attempt.outcome == "failed":  # whichever it was, it was not the job's doing
-            attempt.suspects = ("execute_host",)
+            attempt.suspects = ("execute_host", "submit_host")
         return attempt
 
 

@@ -53,6 +53,9 @@ class DetectSettings(Section):
     critical_slot_hours: Annotated[float, Meta(gt=0, description="Lost slot-hours that make an incident critical.")] = (
         200
     )
+    stall_after: Annotated[
+        float, Meta(gt=0, description="Seconds after which a transfer, or a slot without its job, counts as stalled.")
+    ] = 120
     silent_after: Annotated[
         float, Meta(gt=0, description="Seconds without a heartbeat (at least three intervals) that make a host silent.")
     ] = 300

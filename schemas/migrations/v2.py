@@ -91,7 +91,10 @@ _TABLES = (
     *v2_jobs.TABLES,
 )
 
+_NEW_IN_FINDINGS = [Column("key", MAYBE_TEXT, "The directory, site or host that waiting slots have in common")]
+
 STATEMENTS = [
+    add_columns("stored_findings", _NEW_IN_FINDINGS, 2),
     add_columns("stored_incidents", _NEW_IN_INCIDENTS, 2),
     add_columns("stored_hosts", _NEW_IN_HOSTS, 2),
     add_columns("stored_tickets", _NEW_IN_TICKETS, 2),
@@ -107,6 +110,12 @@ STATEMENTS = [
         "Each incident's ticket at each target",
         [*v1_columns.TICKETS, *_NEW_IN_TICKETS],
         "stored_tickets FINAL",
+    ),
+    view(
+        "findings",
+        "Trouble with a host, its logs or its slots",
+        [*v1_columns.FINDINGS, *_NEW_IN_FINDINGS],
+        "stored_findings FINAL",
     ),
     view("log_lines", "Every log line, once", _LOG_LINES, "stored_lines FINAL WHERE NOT superseded"),
     view("daemon_changes", "Daemons' starts, stops and upgrades", _DAEMON_CHANGES, "stored_daemon_changes FINAL"),

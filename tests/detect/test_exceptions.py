@@ -35,6 +35,15 @@ def test_may_be_one_vacate():
     assert detect(failures(8, gone, every=0, doubt=None)).culprits == [("execute_host", "h")]
 
 
+def test_jobs_lost_in_their_input_count_beside_some_that_were_running():
+    gone = LOST | UNSEEN | {"side": "execute", "started": START - 90}
+    in_input = [failure(0, gone, ran=None, doubt="This may be an eviction.", on=f"e{n % 3}") for n in range(5)]
+    running = [failure(0, gone, on=f"e{n % 3}", cluster=2) for n in range(4)]
+    others = [attempt(-50, ran=True, ended=None, submit="submit2", on=f"e{n % 3}") for n in range(6)]
+    assert detect(in_input, running[:1], others).culprits == []
+    assert detect(in_input, running, others).culprits == [("submit_host", "submit1")]
+
+
 def test_may_be_a_restart():
     assert detect(failures(30, REFUSED | UNSEEN, on="h", every=1)).culprits == []
     assert detect(failures(30, REFUSED | UNSEEN, on="h", every=3)).culprits == [("execute_host", "h")]

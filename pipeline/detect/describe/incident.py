@@ -7,7 +7,7 @@ from pipeline.detect.follow.episodes import Chain
 from pipeline.detect.follow.resolution import Followed
 from pipeline.detect.follow.summary import MAX_KEPT_NAMES, Summary
 from pipeline.detect.observe.culprits import KINDS, Culprit
-from pipeline.detect.observe.failures import BAD_EXIT, Trial
+from pipeline.detect.observe.failures import BAD_EXIT, LOST, Trial
 from pipeline.detect.observe.index import commonest
 from pipeline.detect.observe.paths import locate
 from pipeline.detect.observe.successes import Key
@@ -153,7 +153,9 @@ def _next_step(incident: Incident, rival: Culprit | None, cause: Cause) -> str |
         steps.append(
             f"Ask {incident.key} about its batch system, network and proxy, and send no more pilots meanwhile."
         )
-    elif incident.disconnected or (incident.kind == "submit_host" and incident.side == "network"):
+    elif incident.disconnected or (
+        incident.kind == "submit_host" and (incident.side == "network" or incident.cause == LOST)
+    ):
         steps.append(f"Start with {incident.key} and its network.")
     elif advice and incident.key not in advice:
         advice = f"For {incident.kind.replace('_', ' ')} {incident.key}: {advice}"

@@ -5,13 +5,14 @@ from pipeline.detect.observe.failures import Failure
 from pipeline.detect.observe.restarts import REFUSED, WARM_UP
 from pipeline.detect.score.trials import PAD, Trials
 
+MAX_STRAYS = 1  # sure failures that may be among a vacate's by chance
 MIN_WITNESSES = 3  # successes elsewhere that make bad exits a host's doing
 
 
 def may_be_one_vacate(failures: list[Failure]) -> bool:
-    """A vacate ends a host's attempts at one stroke. A broken host also fails those that start afterwards."""
-    doubtful = 2 * sum(failure.may_be_eviction for failure in failures) > len(failures)
-    return doubtful and all(failure.started <= failures[0].time for failure in failures)
+    """A vacate ends attempts at one stroke. A fault also fails jobs that had got going, or that start afterwards."""
+    sure = sum(not failure.may_be_eviction for failure in failures)
+    return sure <= MAX_STRAYS and all(failure.started <= failures[0].time for failure in failures)
 
 
 def may_be_a_restart(failures: list[Failure]) -> bool:
