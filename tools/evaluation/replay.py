@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -71,11 +72,12 @@ class Replay:
     def owed(self, settings: TicketSettings, now: float) -> list[Incident]:
         """The incidents that the ticket service would now send for the first time, were there no cap."""
         sent = {current_id(self.known, ticket.incident.pool, ticket.incident.id) for ticket in self.tickets}
+        admit = partial(admission, silenced=False, acknowledgement=None, mailed_by=None, now=now)
         return [
             known.incident
             for known in self.known.values()
             if not known.merged_into and known.incident.id not in sent
-            if admission(known, TargetSettings(), settings, self.heard, silenced=False, now=now).state == "owed"
+            if admit(known, TargetSettings(), settings, self.heard).state == "owed"
         ]
 
 
