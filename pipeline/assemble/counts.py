@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from operator import add
 
 
 @dataclass
@@ -9,3 +10,6 @@ class LineCounts:
     blank: int = 0
     without_header: int = 0
     not_utf8: int = 0
+
+    def __add__(self, other: "LineCounts") -> "LineCounts":
+        return LineCounts(*map(add, astuple(self), astuple(other)))

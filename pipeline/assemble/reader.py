@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from functools import cache
+from math import inf
 from typing import Any
 
 from msgspec.structs import replace
 
+from pipeline.assemble import quiet
 from pipeline.assemble.counts import LineCounts
 from pipeline.assemble.effects import fill_in
+from pipeline.assemble.quiet import PartlyPacked, Quiet
 from pipeline.assemble.stream import IdleJob, Stream
 from pipeline.knowledge.tables import Knowledge
 from pipeline.parse.clock import StreamClock
@@ -33,6 +36,7 @@ class Shared:
     def __init__(self, settings: LogSettings, knowledge: Knowledge, state: State) -> None:
         self.counts = LineCounts()
         self.halves = state.table("halves", Half)
+        self.quiet = Quiet(state)
         self.idle_jobs = state.table("idle jobs", IdleJob)
         self.faults = FaultReader(knowledge)
         self.evictions = knowledge.codes["eviction"]
@@ -52,6 +56,7 @@ class Reader(ABC):
         self.prefix = key + "\x1f"
         self._table = shared.halves
         self._changed: dict[str, Half] = {}
+        self._fewest_halves = 0  # since it last packed some
 
     @abstractmethod
     def read(self, chunk: Chunk, text: str, clock: StreamClock) -> list[LineRun] | None:
@@ -62,6 +67,28 @@ class Reader(ABC):
 
     def restore(self, key: str, half: Half) -> None:
         self.halves[key] = half
+
+    def restore_packed(self, key: str, job: str | None) -> None:
+        self._partly_packed()
+
+    def pack_halves(self) -> None:
+        """Only for a log that looks its halves up by key, as a submit host's do."""
+        self._fewest_halves = min(self._fewest_halves, len(self.halves))
+        if len(self.halves) > self._fewest_halves + 2 * quiet.MAX_HALVES:
+            self._partly_packed().pack_oldest()
+            self._fewest_halves = len(self.halves)
+
+    def _partly_packed(self) -> PartlyPacked:
+        """Until then it has a plain dict, which is faster."""
+        if not isinstance(halves := self.halves, PartlyPacked):
+            halves = PartlyPacked(self.prefix, self.source, self.shared.quiet, self._table)
+            halves.update(self.halves)
+            self.halves = halves
+        return halves
+
+    def _unpack_before(self, time: float) -> None:
+        if isinstance(self.halves, PartlyPacked):
+            self.halves.unpack_before(time)
 
     def take_changes(self) -> list[Half | Finding | DaemonChange | JobEvent]:
         changed, self._changed = self._changed, {}
@@ -119,6 +146,7 @@ class Reader(ABC):
     def expire_all(self) -> None:
         for job in list(self.idle_jobs):
             self.forget_idle(job)
+        self._unpack_before(inf)
         for key in sorted(self.halves):
             self._expire(key)
 
@@ -175,10 +203,16 @@ class Reader(ABC):
         if time // _DAY != (self.stream.next_sweep - LINGER) // _DAY:
             for job in [job for job, idle in self.idle_jobs.items() if idle.since < time - self.shared.max_open]:
                 self.forget_idle(job)
+            self._unpack_before(time - self.shared.max_open)
         self.stream.next_sweep = time + LINGER
-        for key, half in sorted(item for item in self.halves.items() if item[1].last < time - LINGER):
-            if half.closed or half.daemon_exit is not None or half.last < time - self.shared.max_open:
-                self._expire(key)
+        lingered, expired = time - LINGER, time - max(LINGER, self.shared.max_open)
+        over = (
+            key
+            for key, half in self.halves.items()
+            if half.last < (lingered if half.closed or half.daemon_exit is not None else expired)
+        )
+        for key in sorted(over):
+            self._expire(key)
 
     def _expire(self, key: str) -> None:
         half = self.halves[key]

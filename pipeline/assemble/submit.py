@@ -18,6 +18,10 @@ class SubmitLog(Log):
         if half.job and not half.closed:
             self._pid_of_job[half.job] = key
 
+    def restore_packed(self, key: str, job: str | None) -> None:
+        super().restore_packed(key, job)
+        self._pid_of_job[job or ""] = key
+
     def forget(self, key: str) -> None:
         self._release(key)
         super().forget(key)

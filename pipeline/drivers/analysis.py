@@ -1,12 +1,14 @@
 """Logs at rest through the in-process driver, and into a store if there is one."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
-from pipeline.drivers.local import Outlook
-from pipeline.drivers.resume.run import Run
+from pipeline.assemble.counts import LineCounts
+from pipeline.drivers.local import LocalDriver, Outlook
+from pipeline.drivers.parallel import assembled
 from pipeline.drivers.spool import AttemptSpool
 from pipeline.read.logs import LogSet
 from pipeline.reports.summary import Reading
@@ -34,26 +36,48 @@ def analyze_logs(
     outlook = Outlook()
 
     def note(records: list[Record]) -> None:
-        if not run.resumed:
-            attempts.add(record for record in records if isinstance(record, Attempt))
-            for record in records:
-                outlook.note(record)
+        attempts.add(record for record in records if isinstance(record, Attempt))
+        for record in records:
+            outlook.note(record)
+
+    if directory:
+        counts = _into_store(logs, settings, directory, note, progress, say)
+    else:
+        counts, driver, done = LineCounts(), LocalDriver(settings), 0
+        with closing(assembled(logs, settings)) as parts:
+            for part in parts:
+                counts += part.counts
+                progress(done := done + part.bytes_read)
+                note(driver.take(part.records, part.time))
+        note(driver.finish())
+    reading = Reading(logs.files, counts.read - counts.blank, counts.without_header, counts.not_utf8, logs.problems)
+    return Analysis(attempts, outlook.incidents(), outlook.findings(), reading)
+
+
+def _into_store(
+    logs: LogSet,
+    settings: Settings,
+    directory: Path,
+    note: Callable[[list[Record]], object],
+    progress: Callable[[int], object],
+    say: Callable[[str], object],
+) -> LineCounts:
+    from pipeline.drivers.resume.run import Run
 
     def goes_on() -> bool:
         progress(logs.bytes_read)
         return True
 
-    with Run(settings, directory, note, say=say) as run:
+    with Run(settings, directory, lambda records: run.resumed or note(records), say=say) as run:
         run.read(logs, goes_on)
         run.commit(finish=True)
         if run.store and run.resumed:
-            pool, (since, until) = settings.pool, run.files.span()
-            attempts.add(run.store.attempts(pool=pool, ended_since=since, until=until))
-            for record in chain(
-                run.store.incidents(pool=pool, since=since, until=until), run.store.findings(pool=pool)
-            ):
-                outlook.note(record)
-    counts = run.counts
-    lines = counts.read - counts.blank + run.files.lines_skipped
-    reading = Reading(logs.files, lines, counts.without_header, counts.not_utf8, logs.problems)
-    return Analysis(attempts, outlook.incidents(), outlook.findings(), reading)
+            store, pool, (since, until) = run.store, settings.pool, run.files.span()
+            known = chain(
+                store.attempts(pool=pool, ended_since=since, until=until),
+                store.incidents(pool=pool, since=since, until=until),
+                store.findings(pool=pool),
+            )
+            while records := list[Record](islice(known, 1000)):
+                note(records)
+    return run.counts + LineCounts(read=run.files.lines_skipped)

@@ -1,21 +1,21 @@
 """The whole flow in one process."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from math import inf
 from typing import NamedTuple
 
 from pipeline.assemble.counts import LineCounts
-from pipeline.assemble.step import Assembler
+from pipeline.assemble.step import Assembler, Result
 from pipeline.detect.step import Detector
+from pipeline.drivers.backlog import Backlog
 from pipeline.pair.step import Pairer
 from pipeline.settings.root import Settings
 from pipeline.state import State
-from schemas.halves import Half
 from schemas.jobs import JobEvent, distinct
 from schemas.raw import RawRecord
-from schemas.records import Attempt, DaemonChange, Finding, HostStatus, Incident, LineBatch, Record
+from schemas.records import Attempt, Finding, Incident, LineBatch, Record
 
-# Halves that wait for the later steps. Most attempts end within one batch, and so are paired only once.
-BATCH = 8000
+BATCH = 4000  # records of the first step, for each run of the later ones
 STEPS = ("assemble", "pair", "detect")
 
 
@@ -33,7 +33,9 @@ class LocalDriver:
         self._assembler = Assembler(settings, states["assemble"], keep_lines)
         self._pairer = Pairer(settings, states["pair"])
         self._detector = Detector(settings, states["detect"])
-        self._pending: list[Half | HostStatus | Finding | DaemonChange | JobEvent] = []
+        self._pending: list[Result] = []
+        self._backlog = Backlog(states["pair"])
+        self._taken = 0  # since the later steps last ran
 
     @property
     def counts(self) -> LineCounts:
@@ -48,17 +50,27 @@ class LocalDriver:
         """Hands the later steps what the first one found in an earlier run."""
         self._pending += findings
 
-    def feed(self, record: RawRecord, received: float | None = None) -> list[LineBatch | Record]:
+    def feed(
+        self, record: RawRecord, received: float | None = None, read_up_to: float | None = None
+    ) -> list[LineBatch | Record]:
+        """For saved logs, `read_up_to` is the time up to which all of them have been fed."""
         lines, records = self._assembler.apply(record, received)
-        self._pending += records
-        results: list[LineBatch | Record] = [lines] if lines else []
-        if len(self._pending) >= BATCH:
-            results += self.flush()
-        return results
+        results = self.take(records, read_up_to)
+        return [lines, *results] if lines else [*results]
 
-    def flush(self) -> list[Record]:
-        paired = self._pairer.apply(self._pending)
-        self._pending = []
+    def take(self, records: Sequence[Result], read_up_to: float | None = None) -> list[Record]:
+        """Goes on from the first step's results."""
+        self._taken += len(records)
+        if read_up_to is None:
+            self._pending += [*self._backlog.take_due(inf), *records] if self._backlog else records
+            return self.flush() if self._taken >= BATCH else []
+        self._pending += self._backlog.hold(records)
+        return self.flush(read_up_to) if self._taken >= max(BATCH, len(self._backlog) // 8) else []
+
+    def flush(self, read_up_to: float = inf) -> list[Record]:
+        """Runs the later steps on all that they can have by now."""
+        pending, self._pending, self._taken = self._pending, [], 0
+        paired = self._pairer.apply([*pending, *self._backlog.take_due(read_up_to)])
         return [*paired, *self._detector.apply(paired)]
 
     def finish(self) -> list[Record]:

@@ -5,11 +5,11 @@ unpacked first, so that it is judged as if it had never been packed.
 """
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-import cramjam
 import msgspec
 
+from pipeline.packing import Packer
 from pipeline.pair.joined import JoinedHalf
 from pipeline.pair.outline import BITS, Outline, outline_of
 from pipeline.pair.places import labels_of_place
@@ -21,9 +21,6 @@ from schemas.sources import PROCESS_LOGS, SUBMIT_SOURCES
 _SAME_JOB_ID = 64  # searched each way in time: submit hosts have job ids in common
 _SAME_JOB = 4  # attempts of a job that are unpacked for one half
 _SAME_HOST = 32  # and of a host, each way, for a starter that names no job
-
-_encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(list[JoinedHalf]).decode
 
 
 class Packed(msgspec.Struct, array_like=True, gc=False):
@@ -38,7 +35,8 @@ class Packed(msgspec.Struct, array_like=True, gc=False):
 class PackedAttempts:
     """One pool's, by the id of the leading half."""
 
-    def __init__(self, pool: str, table: Table[Packed]) -> None:
+    def __init__(self, pool: str, table: Table[Packed], packer: Packer[list[JoinedHalf]]) -> None:
+        self._packer = packer
         self._prefix = pool + "\x1f"
         self._table = table
         self._by_job: Timelines[str] = Timelines()
@@ -60,11 +58,11 @@ class PackedAttempts:
         prefix = self._prefix
         return ((key.removeprefix(prefix), packed) for key, packed in self._table.items() if key.startswith(prefix))
 
-    def add(self, group: Sequence[JoinedHalf]) -> None:
+    def add(self, group: list[JoinedHalf]) -> None:
         lead, halves = group[0], [one.half for one in group]
         open_ids = tuple(half.id for half in halves if not half.closed and half.daemon in PROCESS_LOGS)
-        data = bytes(cramjam.zstd.compress(_encode(group), level=1))
-        packed = Packed(outline_of(halves), open_ids, lead.reported, lead.waiting, lead.briefly, data)
+        data = self._packer.pack(_kind(outline := outline_of(halves)), group)
+        packed = Packed(outline, open_ids, lead.reported, lead.waiting, lead.briefly, data)
         self._table.put(self._prefix + lead.half.id, packed)
         self._index(lead.half.id, packed)
 
@@ -80,7 +78,8 @@ class PackedAttempts:
         return packed
 
     def unpack(self, item: str) -> list[JoinedHalf]:
-        return _decode(cramjam.zstd.decompress(self.remove(item).halves))
+        packed = self.remove(item)
+        return self._packer.unpack(_kind(packed.outline), packed.halves)
 
     def concerned(self, half: Half, offset: float) -> set[str]:
         """The attempts that the half belongs to, or may. `offset` is how far its host's clock is ahead."""
@@ -112,6 +111,10 @@ class PackedAttempts:
         for label in _waits_at(outline):
             self._by_label.add(label, outline.started, item)
         self._by_open_id |= dict.fromkeys(packed.open_ids, item)
+
+
+def _kind(outline: Outline) -> str:
+    return f"{outline.logs} {bool(outline.closed)}"
 
 
 def _waits_at(outline: Outline) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from pipeline.diagnose.attempt import Diagnoser
 from pipeline.diagnose.sides import Sides
+from pipeline.packing import Packer
 from pipeline.pair.evident import by_host_and_job, evident
 from pipeline.pair.findings import NOTABLE_OFFSET, clock_finding, late_finding
 from pipeline.pair.jobs import Jobs
@@ -37,6 +38,7 @@ class Tables:
     def __init__(self, state: State) -> None:
         self.joined = state.table("entries", JoinedHalf)
         self.packed = state.table("packed", Packed)
+        self.packer = Packer(state.table("samples", bytes), list[JoinedHalf])
         self.let_go = state.table("let go", Page)
         self.clocks = state.table("clocks", HostClock)
         self.submit_hosts = state.table("submit hosts", SubmitHost)
@@ -52,7 +54,7 @@ class PoolPairer:
         self._mates = Mates(joined)
         self._matcher = Matcher(settings, Offsets(pool, tables.clocks, settings.window))
         self.jobs = Jobs(pool, joined, tables.submit_hosts, self._touch, self._unpack_host)
-        self._packed = PackedAttempts(pool, tables.packed)
+        self._packed = PackedAttempts(pool, tables.packed, tables.packer)
         self._let_go = LetGo(pool, tables.let_go)
         places = [(one.briefly, one.waiting, one.half.id) for one in saved if one.waiting]
         places += [(one.briefly, one.waiting, item) for item, one in self._packed if one.waiting]
@@ -67,6 +69,7 @@ class PoolPairer:
         self._changed: set[str] = set()
         self._late_hosts: set[str] = set()
         self._matching = False  # until an execute host's log comes, the matcher would have nothing to do
+        self.new_offsets: list[str] = []  # the hosts whose clock offset the last `apply` has changed
         self.horizon = 0.0  # the latest end among the attempts that it has let go since it was made
 
         self.jobs.restore(saved)
@@ -81,7 +84,7 @@ class PoolPairer:
         return clock.overall() if clock else None
 
     def apply(self, halves: Collection[Half]) -> list[Attempt | Finding]:
-        joined = self._joined
+        joined, self.new_offsets = self._joined, []
         if not self._matching and any(half.daemon in EXECUTE_SOURCES for half in halves):
             self._start_matching()
         for half in halves if self._packed else ():
@@ -96,7 +99,7 @@ class PoolPairer:
             for item in sorted(self._changed):
                 self._offer(joined[item])
             self._pair(self._matcher.settle())
-            results += self._clock_findings()
+            results += self._clock_findings(halves)
         done: set[str] = set()
         for item in sorted(self._changed):
             if item not in done:
@@ -203,11 +206,13 @@ class PoolPairer:
             one.partner, one.confidence, one.reason = choice
             self._touch(one)
 
-    def _clock_findings(self) -> Iterable[Finding]:
+    def _clock_findings(self, halves: Iterable[Half]) -> Iterable[Finding]:
         matcher = self._matcher
+        names = {host.lower(): host for host in {half.host for half in halves}} if matcher.changed_clocks else {}
         for place in sorted(matcher.changed_clocks):
             executes = matcher.index.at(place, submits=False)
-            host = min((matcher.parties[item].host for item in executes), default=place)
+            host = min((matcher.parties[item].host for item in executes), default=names.get(place, place))
+            self.new_offsets.append(host)
             self._changed.update(item for item in executes if not self._joined[item].partner)
             clock = matcher.offsets.of(host)
             assert clock

@@ -53,9 +53,10 @@ class Pairer:
             else:
                 others.append(record)
         results: list[Attempt | Passed] = []
+        corrected: list[str] = []
         for pool, latest in halves.items():
-            results += self._pool(pool).apply(latest.values())
-        corrected = (f"{result.pool}\x1f{result.host}" for result in results if isinstance(result, Finding))
+            results += (pairer := self._pool(pool)).apply(latest.values())
+            corrected += [f"{pool}\x1f{host}" for host in pairer.new_offsets]
         others[:0] = [self._hosts[key] for key in corrected if key in self._hosts]
         return results + [self._corrected(other) for other in others]
 

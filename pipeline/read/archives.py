@@ -7,7 +7,6 @@ import bz2
 import gzip
 import lzma
 import re
-import sys
 import tarfile
 import time
 import zipfile
@@ -17,14 +16,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
+from pipeline.packing import zstd
 from pipeline.read.limits import FREE_EXPANSION, MAX_EXPANSION, MAX_NESTING, OverLimit, Unreadable
 from pipeline.read.readers import BLOCK, Opener, Scratch
 from pipeline.read.sources import Complain, Source
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 HEAD = 4096
 _COMPRESSED: dict[bytes, Callable[..., Any]] = {

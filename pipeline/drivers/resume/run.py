@@ -88,17 +88,17 @@ class Run:
             for record in logs.chunks():
                 if not goes_on():
                     return
-                self.feed(record, None)
+                self.feed(record, None, logs.time)
             if not self.files.must_read_again:
                 return
 
-    def feed(self, record: RawRecord, received: float | None) -> None:
+    def feed(self, record: RawRecord, received: float | None, read_up_to: float | None = None) -> None:
         """Takes a record of a reader that began at the start of each file. `received` is None for logs at rest."""
         progress, at_rest = self._progress, received is None
         record = record._replace(host=valid_text(record.host))
         if not (new := record if isinstance(record, Heartbeat) else self.files.admit(record, at_rest)):
             return
-        results = self._driver.feed(new, received)
+        results = self._driver.feed(new, received, read_up_to)
         if isinstance(new, Chunk):
             lines = results[0] if results and isinstance(results[0], LineBatch) else None
             self.files.note(new, lines, at_rest)
@@ -106,7 +106,7 @@ class Run:
                 begins = lines.times_ms[0] / 1000
                 self.files.out_of_turn |= begins < min(self._read_before, max(progress.horizon, self._driver.horizon))
             progress.latest = max(progress.latest, lines.times_ms[-1] / 1000 if lines else 0)
-        self._take(results)
+        self._take(results, inf if read_up_to is None else read_up_to)
 
     def has_incidents(self) -> bool:
         """Whether what was fed since the last commit changes an incident."""
@@ -150,10 +150,10 @@ class Run:
         self._driver = LocalDriver(self._settings, keep_lines=bool(saved), states=self._states)
         self._cleared = STEPS if afresh else ()
 
-    def _take(self, results: Rows) -> None:
+    def _take(self, results: Rows, read_up_to: float = inf) -> None:
         self._hold(results)
         if self._lines + 4 * len(self._rows) >= COMMIT_LINES:
-            self._hold(self._driver.flush())
+            self._hold(self._driver.flush(read_up_to))
             self._commit()
 
     def _hold(self, results: Rows) -> None:
