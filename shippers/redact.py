@@ -16,7 +16,9 @@ _NEVER = re.compile(r"(?i)Args|Arguments|Env|Environment|Capability|TransferKey|
 _MAX_SPELLINGS = 4096
 
 # No pattern repeats a group, which would cost 30 MB on a long line. A string lacks its end where a line was cut.
-_MAY_HOLD_ATTRIBUTES = re.compile(rb'\n((?:\d{3} \([^\n]{10,90}? job attribute |(?!\d{3} \()[^\n="<]*[="<])[^\n]*)')
+_MAY_HOLD_ATTRIBUTES = re.compile(
+    rb'\n((?:\d{3} \([^\n]{10,90}? job attribute |[^\S\n]*(?:[\[{,"<\x27]|\w+ ?=))[^\n]*)'
+)
 _STRING = re.compile(rb'"[^"]*"?')
 _ATTRIBUTE = re.compile(rb"[ \t]*(\w+|'[^']*') ?= ?")
 _INLINE_AD = re.compile(rb"[ \t]*\[ (?=(?:\w+|'[^']*') = )")

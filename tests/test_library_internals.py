@@ -67,8 +67,8 @@ def test_faust_builds_our_consumer_with_the_parts_that_it_uses():
     async def build():
         consumer = transport.App("group", {}, WorkerSettings(), None).consumer
         assert type(consumer._thread) is transport._Thread
-        assert not consumer._read_offset
-        assert callable(consumer._to_message) and callable(consumer._thread._ensure_consumer)
+        assert not consumer._read_offset and consumer.app.consumer_generation_id == 0
+        assert callable(consumer._thread._ensure_consumer)
 
     asyncio.run(build())
 

@@ -3,7 +3,6 @@
 Events carry no attempt number. An attempt begins with the first event that cannot belong to the one before.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -30,7 +29,7 @@ _AT_ONCE = 5
 _JOB_POLICY = 3
 _POLICY_HOLDS = (_JOB_POLICY, 5, 26, 27)  # these also hit jobs that are idle
 _RECONNECT_FAILED = 1008  # the vacate code, which the event itself lacks
-_STATES_ZONE = re.compile(r"(?:Z|:\d\d(?:\.\d+)?[+-][\d:]+)$")
+_OF_A_ZONE = frozenset("Z+-")  # in a stamp, past its date
 _XML_FRAME = ("<?xml", "<!DOCTYPE", "<classads", "</classads")
 
 
@@ -48,6 +47,8 @@ class EventLog(RecordLog):
             elif line == "...":
                 if record.size:
                     yield number + 1, True
+            elif not record.size and line[0] == "0":  # as a classic event begins
+                add_line(record, line)
             elif record.size or not line.startswith(_XML_FRAME):
                 begins = line[0] == "{" or line.startswith("<c>") or FIRST_LINE.match(line)
                 if begins and record.size:  # a classic event is whole without its dots
@@ -63,7 +64,7 @@ class EventLog(RecordLog):
         if time >= self.stream.next_sweep:
             self.sweep(time)
         if event.job and (handle := _HANDLERS.get(event.type)):
-            self._in_utc = bool(_STATES_ZONE.search(event.stamp))
+            self._in_utc = not _OF_A_ZONE.isdisjoint(event.stamp[10:])
             if (known := self.halves.get(event.job)) and known.upload and event.type != EventType.JOB_AD:
                 judge_upload(known, known.upload[0] if event.type == EventType.TERMINATED else time)
             if kind := KINDS.get(event.type):

@@ -49,6 +49,12 @@ class Log(Reader):
         recognised = self._read(text, self.shared.scanner(self.source), clock, self.shared.counts)
         self.notices += header_findings(self.stream, text, recognised, chunk.clock)
 
+    def copies(self, half: Half) -> list[Half]:
+        copies = super().copies(half)
+        if half.closed and half.start_seen:  # from now on it only claims its stray lines
+            half.lines = half.faults = ()
+        return copies
+
     def _read(self, text: str, scanner: Scanner, clock: StreamClock, counts: LineCounts) -> bool:
         """Whether any line was recognised."""
         stream, candidates, handle = self.stream, scanner.candidates, self.handle

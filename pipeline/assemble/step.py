@@ -106,12 +106,12 @@ class Assembler:
         if stream.daemon and SOURCES[stream.daemon].form == "lines":
             text = without_false_headers(text, lambda: StreamClock(replace(stream.clock), zone, chunk.clock))
         if reader := self._reader(key):
-            runs = reader.read(chunk, text, StreamClock(stream.clock, zone, chunk.clock))
+            runs = reader.read(chunk, text, StreamClock(stream.clock, zone, chunk.clock, text))
             records += reader.take_changes()
         if self._keep_lines and runs is not None:
             lines = record_batch(chunk, text, runs, stamp_before, stream.daemon)
         elif self._keep_lines:
-            clock = StreamClock(stream.line_clock, zone, chunk.clock)
+            clock = StreamClock(stream.line_clock, zone, chunk.clock, text)
             lines = line_batch(chunk, text, clock, stream.daemon, stream.slot)
             if text is not as_written:
                 lines.texts = [line.rstrip("\r") for line in as_written.removesuffix("\n").split("\n")]

@@ -18,6 +18,7 @@ _PARTS = re.compile(
     r"\]?(?: ?\.(?P<milliseconds>\d{3}))?$"
 )
 _EPOCH = re.compile(r"\(?(\d+(?:\.\d+)?)\)?$")
+_MINUTES = re.compile(r"(?m)^[^\t\n]{0,40}?(\d\d?:\d\d):\d\d")
 _LATEST = 4_102_444_800  # the year 2100
 _CLOCK_SLACK = 2 * 86400
 _BACKWARD_SLACK = 90  # from the start of the minute: processes that share a log write slightly out of order
@@ -56,9 +57,13 @@ def zone_of(name: str | None, utc_offset: int) -> tzinfo:
 
 
 class StreamClock:
-    """`reference` is a time not before the lines were written: a missing year is the latest that fits it."""
+    """`reference` is a time not before the lines were written: a missing year is the latest that fits it.
 
-    def __init__(self, state: ClockState, zone: tzinfo, reference: float) -> None:
+    `text` is the lines that will be read.
+    """
+
+    def __init__(self, state: ClockState, zone: tzinfo, reference: float, text: str = "") -> None:
+        self._text = text
         self.state = state
         self._zone = zone
         self._reference = min(max(reference, 0.0), _LATEST)
@@ -107,13 +112,17 @@ class StreamClock:
                 state.doubtful_hour = None
             return second
         ends_a_silence = last == self._last_before and (last is None or first > last + _BACKWARD_SLACK)
-        if ends_a_silence and 0 <= self._reference - second <= _JUST_WRITTEN:
+        if ends_a_silence and 0 <= self._reference - second <= _JUST_WRITTEN and self._is_brief():
             return second
         change = next(
             time for time in range(int(first), int(second) + 1, 60) if datetime.fromtimestamp(time, self._zone).fold
         )
         state.doubtful_hour = change - (second - first), float(change)
         return first
+
+    def _is_brief(self) -> bool:
+        """The first line of an hour's backlog may show the present time of day too, and was not just written."""
+        return len(set(_MINUTES.findall(self._text))) <= _JUST_WRITTEN // 60 + 1
 
     def _month_and_day(self, parts: _Parts, stamp: str) -> tuple[int, int]:
         first, second, state = parts.first, parts.second, self.state

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Struct
 
 from pipeline.parse.classads import Ad, Unreadable, from_json, from_xml, parse_value
 
@@ -28,7 +31,7 @@ class EventType(IntEnum):
     FILE_TRANSFER = 40
 
 
-class Event(NamedTuple):
+class Event(Struct, gc=False):
     type: int
     job: str | None  # None for an event of a whole cluster, or the log's header
     stamp: str
@@ -65,10 +68,10 @@ Values = dict[str, Any]
 def read_event(lines: Sequence[str]) -> Event:
     """`lines` are one whole event in any format, without the classic form's three dots."""
     if first := FIRST_LINE.match(lines[0]):
-        number, cluster, proc = int(first[1]), int(first[2]), int(first[3])
-        read = _BODIES.get(number)
-        values = read(first[5].rstrip(), [line.strip() for line in lines[1:]]) if read else {}
-        return Event(number, _job(cluster, proc), first[4], Ad(values))
+        number, cluster, proc, time, title = first.groups()
+        read = _BODIES.get(kind := int(number))
+        values = read(title.rstrip(), list(map(str.strip, lines[1:]))) if read else {}
+        return Event(kind, _job(int(cluster), int(proc)), time, Ad(values))
     text = "\n".join(lines)
     if text[0] not in "{<":
         raise Unreadable("it does not begin as an event does")
@@ -79,6 +82,7 @@ def read_event(lines: Sequence[str]) -> Event:
     return Event(stated, _job(ad.integer("cluster"), ad.integer("proc")), stamp, ad)
 
 
+@lru_cache(maxsize=1024)
 def _job(cluster: int | None, proc: int | None) -> str | None:
     return f"{cluster}.{proc}" if cluster is not None and proc is not None and min(cluster, proc) >= 0 else None
 

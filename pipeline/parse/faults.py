@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from pipeline.knowledge.model import Access, FileError, HoldCode, Message, Reaso
 from pipeline.knowledge.tables import Knowledge, lead_of
 from pipeline.parse.plugins import PluginError, plugin_error
 from pipeline.parse.scanner import MAX_MESSAGE
+from pipeline.parse.signs import signs_of
 from schemas.halves import Fault
 from schemas.records import Phase
 from schemas.sources import SourceName
@@ -79,14 +80,20 @@ class _Reading(NamedTuple):
 class FaultReader:
     def __init__(self, knowledge: Knowledge) -> None:
         self._knowledge = knowledge
+        self._reasons = knowledge.rules_of(Reason)
+        self._pattern = cache(partial(re.compile, flags=re.ASCII))
         self._file_errors = knowledge.rules_of(FileError)
         self._hold_codes = knowledge.rules_of(HoldCode)
         # Several logs quote one reason, and a storm repeats it.
         self._reason_in_words = lru_cache(1024)(self._first_reason)
 
     @cached_property
-    def _reasons(self) -> list[tuple[re.Pattern[str], Reason]]:
-        return [(re.compile(reason.pattern, re.ASCII), reason) for reason in self._knowledge.rules_of(Reason)]
+    def _signs(self) -> list[tuple[str, int]]:
+        """Each with its reason's number. A plugin's reasons are searched in other words."""
+        reasons = enumerate(self._reasons)
+        return [
+            (sign, number) for number, one in reasons for sign in ([""] if one.of_plugin else signs_of(one.pattern))
+        ]
 
     @cached_property
     def _messages(self) -> list[tuple[str, Message]]:
@@ -197,16 +204,18 @@ class FaultReader:
     def _fitting_reasons(self, text: str, plugin: PluginError | None) -> Iterator[tuple[Reason, dict[str, Any]]]:
         url = {"file": plugin.url} if plugin else {}
         typed = self._typed_reason(plugin.types) if plugin else None
-        for pattern, reason in self._reasons:
-            if not reason.of_plugin:
-                if found := pattern.search(text):
+        for number in dict.fromkeys([number for sign, number in self._signs if sign in text]):
+            if not (reason := self._reasons[number]).of_plugin:
+                if found := self._pattern(reason.pattern).search(text):
                     yield reason, found.groupdict()
-            # A rule without a class of its own says what no class can, so its words still count.
-            elif plugin and (reason is typed or (not (typed and reason.error_types) and pattern.search(plugin.words))):
-                yield reason, url
+            elif plugin:
+                # A rule without a class of its own says what no class can, so its words still count.
+                by_words = not (typed and reason.error_types)
+                if reason is typed or (by_words and self._pattern(reason.pattern).search(plugin.words)):
+                    yield reason, url
 
     def _typed_reason(self, types: tuple[str, ...]) -> Reason | None:
-        return next((reason for name in types for _, reason in self._reasons if name in reason.error_types), None)
+        return next((reason for name in types for reason in self._reasons if name in reason.error_types), None)
 
     def _file_error(self, direction: str, access: Access, errno: int | None, file: str | None) -> FileError | None:
         unc = bool(file and _UNC.match(file))

@@ -16,7 +16,7 @@ class WorkerSettings(Section):
     directory: Annotated[str, Meta(description="Markdown tickets go to `tickets` in this folder by default.")] = "."
     commit_interval: Annotated[
         float,
-        Meta(ge=0.05, le=30, description="Seconds between writes of log lines. Later steps wait a fifth of it."),
+        Meta(ge=0.05, le=30, description="Seconds between commits. A failure is committed sooner, a backlog later."),
     ] = 1
     session_timeout: Annotated[
         float, Meta(ge=1, le=300, description="Seconds of silence after which the others take a worker's partitions.")

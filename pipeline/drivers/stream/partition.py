@@ -38,6 +38,7 @@ _ENVELOPE_BYTES = 128 << 10
 # A step that raises this often is broken, and going on would turn a whole topic into dead letters.
 MAX_STEP_FAILURES = 100
 _FAILURE_WINDOW = 3600
+_BACKLOG_INTERVALS = 10
 
 
 @dataclass
@@ -64,6 +65,7 @@ class Partition:
         self._progress: Progress | None = None
         self._failure: Exception | None = None
         self._committing_bytes = 0
+        self._commit_seconds = 0.0
         self.end = 0
         self.step = step
         self.place = place
@@ -102,7 +104,7 @@ class Partition:
         """Never raises: Faust would restart the agent and go on with the next record."""
         try:
             if self._progress:
-                self._progress.apply(message)
+                self._progress.apply(message.offset)
         except Exception as error:
             self._progress, self._failure = None, error
         self._changed.set()
@@ -175,8 +177,7 @@ class Partition:
 
     async def _until_due(self, stage: Stage, progress: Progress, knowledge: Knowledge) -> bool:
         """False if the site's rules were edited: the step is then built anew, and repeats what is not committed."""
-        interval = self._shared.settings.worker.commit_interval
-        due = None
+        began, since = time.monotonic(), None
         while True:
             if self._failure:
                 raise self._failure
@@ -185,17 +186,25 @@ class Partition:
             if load_knowledge(self._shared.settings.logs.rules) is not knowledge:
                 return False
             now = time.monotonic()
-            if due is None and (progress.offset != self.committed or progress.pending.rows):
-                if self.step == "assemble":
-                    due = now - now % interval + interval
-                else:  # in a huge storm, settling must not take all the time
-                    due = now + max(interval / 5, 2 * progress.settle_seconds)
+            if since is None and (progress.offset != self.committed or progress.pending.rows):
+                since = now
+            due = None if since is None else self._due(progress, since, began)
             if progress.full or (due is not None and now >= due):
                 return True
             self._changed.clear()
             with suppress(TimeoutError):
-                async with asyncio.timeout(1 if due is None else due - now):
+                async with asyncio.timeout(1 if due is None else min(due - now, 1)):
                     await self._changed.wait()
+
+    def _due(self, progress: Progress, since: float, last_commit: float) -> float:
+        """When to commit what has been waiting `since` then. Commits are costly, so few are made."""
+        interval = self._shared.settings.worker.commit_interval
+        if progress.offset < self.end:  # it has not even reached where the topic ended a while ago
+            return since + _BACKLOG_INTERVALS * interval
+        # All partitions keep the same beat, so that their lines share an insert.
+        regular = max(since - since % interval + interval, since + 2 * progress.settle_seconds)
+        # In a huge storm, committing must not take all the time.
+        return min(regular, last_commit + self._commit_seconds) if progress.pending.urgent else regular
 
     async def _commit(self, journal: Journal, state: State, stage: Stage, progress: Progress) -> None:
         """A crash before step 4 ends makes the next owner repeat steps 2 and 3, and neither minds a repeat."""
@@ -219,7 +228,8 @@ class Partition:
         self.committed, self._committing_bytes = position.offset, 0
         for offset in [offset for offset in self._poison if offset < position.offset]:
             del self._poison[offset]
-        metrics.COMMIT_TIME.labels(self.step).observe(time.monotonic() - started)
+        self._commit_seconds = time.monotonic() - started
+        metrics.COMMIT_TIME.labels(self.step).observe(self._commit_seconds)
         metrics.RECORDS.labels(self.step).inc(pending.records)
         metrics.DEAD_LETTERS.labels(self.step).inc(len(pending.letters))
         metrics.STATE_BYTES.labels(self.step).inc(saved_bytes)

@@ -7,23 +7,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from faust.types import TP, Message
+from faust.types import TP
 
 from pipeline.drivers.stream import metrics
 from pipeline.drivers.stream.dead_letters import DeadLetters, describe
 from pipeline.drivers.stream.journal import Outgoing, Position
 from pipeline.drivers.stream.sink import Row
-from pipeline.drivers.stream.stages import Stage
-from pipeline.drivers.stream.transport import Fetched
+from pipeline.drivers.stream.stages import Stage, is_urgent
+from pipeline.drivers.stream.transport import Fetched, Input
 from pipeline.errors import UserError
 from pipeline.text import counted
 from schemas.envelope import EnvelopeError, NewerEnvelope
+from schemas.halves import Half
 from schemas.records import Finding, Record, derive_id
 from schemas.wire import WireError
 
 log = logging.getLogger(__name__)
 
-# A partition fetches no more while this much input waits for its commit.
+# A partition fetches no more while this much input waits for its commit. Records take less room than lines.
 _FULL_BYTES = 4 << 20
 _RECORD_OVERHEAD = 1000
 
@@ -42,6 +43,7 @@ class Pending:
     letters: list[Outgoing] = field(default_factory=list)
     records: int = 0
     size: int = 0
+    urgent: bool = False  # it may lead to an incident
 
 
 class Progress:
@@ -54,9 +56,10 @@ class Progress:
         self._letters = letters
         self._poison = poison
         self._cpu = metrics.STEP_CPU.labels(step)
-        self._put_off: list[tuple[Message, Sequence[Any]]] = []
+        self._full_bytes = _FULL_BYTES * (4 if stage.batched else 1)
+        self._put_off: list[tuple[Input, Sequence[Any]]] = []
         self._after_expected = position.offset
-        self.expected: deque[int] = deque()
+        self.expected: deque[Input] = deque()
         self.offset = position.offset
         self.version = position.version
         self.pending = Pending()
@@ -64,7 +67,7 @@ class Progress:
 
     @property
     def full(self) -> bool:
-        return self.pending.size >= _FULL_BYTES
+        return self.pending.size >= self._full_bytes
 
     def take(self) -> tuple[Pending, Position]:
         self._run_put_off()
@@ -76,11 +79,12 @@ class Progress:
         self.settle_seconds = time.thread_time() - started
         self._cpu.inc(self.settle_seconds)
         pending, self.pending = self.pending, Pending()
+        pending.onward = _without_outdated_halves(pending.onward)
         return pending, Position(self.offset, self.version)
 
     def expect(self, fetched: Fetched) -> None:
         """Transactions leave holes among the offsets, so only the fetch can tell which record must come next."""
-        self.expected = deque(record.offset for record in fetched.records)
+        self.expected = deque(fetched.records)
         self._after_expected = fetched.next
         if not self.expected:
             self.offset = fetched.next
@@ -116,27 +120,28 @@ class Progress:
         self.expected.clear()
         self.offset = oldest
 
-    def apply(self, message: Message) -> None:
-        """Ignores a record that comes twice or out of turn: the right one is fetched again."""
-        if not self.expected or message.offset != self.expected[0]:
+    def apply(self, offset: int) -> None:
+        """Applies the fetch that begins there. One that comes twice or out of turn is ignored, and fetched again."""
+        if not self.expected or offset != self.expected[0].offset:
             return
-        if self.pending.size >= 2 * _FULL_BYTES:  # a small fetch can unpack to any size
-            self.expected.clear()
-            return
-        self._apply(message)
-        self.expected.popleft()
-        self.offset = self.expected[0] if self.expected else self._after_expected
+        while self.expected and self.pending.size < 2 * self._full_bytes:  # a small fetch can unpack to any size
+            self._apply(self.expected[0])
+            self._count(self.expected.popleft())
+        self.expected.clear()
+
+    def _count(self, message: Input) -> None:
+        self.offset = self.expected[0].offset if self.expected else self._after_expected
         # The broker's append time, in nanoseconds: the same on every try, and higher in a replay through new topics.
         self.version = max(self.version + 1, round(message.timestamp * 1000) * 1_000_000)
         self.pending.records += 1
         self.pending.size += _RECORD_OVERHEAD
 
-    def _apply(self, message: Message) -> None:
+    def _apply(self, message: Input) -> None:
         value = message.value or b""
         try:
             items, size = self._stage.read(message.key, value, message.timestamp)
         except NewerEnvelope as error:
-            raise UserError(f"cannot read offset {message.offset} of {message.topic}: {error}") from None
+            raise UserError(f"cannot read offset {message.offset} of {self._place.topic}: {error}") from None
         except Exception as error:
             foreseen = isinstance(error, WireError | EnvelopeError)
             self._reject(message, value, str(error) if foreseen else describe(error))
@@ -145,6 +150,7 @@ class Progress:
         poison = self._poison.get(message.offset)
         if poison is None and self._stage.batched:
             self._put_off.append((message, items))
+            self.pending.urgent = self.pending.urgent or any(map(is_urgent, items))
             return
         self._run_put_off()
         for index, item in enumerate(items):
@@ -173,8 +179,15 @@ class Progress:
         self._cpu.inc(time.thread_time() - started)
         self.pending.rows += rows
         self.pending.onward += onward
+        self.pending.urgent = self.pending.urgent or any(map(is_urgent, onward))
 
-    def _reject(self, message: Message, content: object, reason: str) -> None:
+    def _reject(self, message: Input, content: object, reason: str) -> None:
         letter = self._letters.letter(message.offset, message.key, content, reason)
         self.pending.letters.append(letter)
         self.pending.size += len(letter.value or b"")
+
+
+def _without_outdated_halves(records: list[Record]) -> list[Record]:
+    """Each half's last version, in the place of its first."""
+    latest = {(one.pool, one.id) if isinstance(one, Half) else turn: one for turn, one in enumerate(records)}
+    return list(latest.values())

@@ -23,8 +23,9 @@ from pipeline.settings.root import Settings
 from pipeline.state import State
 from pipeline.tickets.service import TicketService
 from schemas import envelope
+from schemas.halves import Half
 from schemas.raw import Chunk
-from schemas.records import HostStatus, Record
+from schemas.records import Attempt, HostStatus, Incident, Record
 from shippers.redact import Redactor
 
 # A record with no content but the broker's time. A stage that waits has one sent to its own partition at each commit.
@@ -34,6 +35,15 @@ TICK = b"\x00tick"
 class Applied(NamedTuple):
     rows: Sequence[Row]
     onward: Sequence[Record]
+
+
+def is_urgent(record: object) -> bool:
+    """Whether it tells of trouble, and so should not wait for the next regular commit."""
+    if isinstance(record, Half):
+        return bool(record.faults) or record.disconnected_since is not None
+    if isinstance(record, Attempt):
+        return record.outcome == "failed" or record.disconnected_since is not None
+    return isinstance(record, Incident)
 
 
 class Stage:

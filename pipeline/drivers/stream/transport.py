@@ -15,19 +15,27 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 from faust.transport.drivers import aiokafka as driver
-from faust.types import TP, Message
+from faust.types import TP, ConsumerMessage, Message
 
 from pipeline.drivers.stream.aiokafka_internals import Assignment, broker_answers
 from pipeline.settings.worker import WorkerSettings
 
 _POLL_MS = 100
 _PROBE_TIMEOUT = 5
+_APPEND_TIME = 1  # a kind of time stamp
 _NO_PARTITION = TopicPartition("", -1)
+
+
+class Input(NamedTuple):
+    offset: int
+    key: bytes | None
+    value: bytes | None
+    timestamp: float  # the broker's append time
 
 
 class Fetched(NamedTuple):
     start: int  # the position that was asked for
-    records: Sequence[Any]
+    records: Sequence[Input]
     next: int  # beyond the records, and beyond any transaction markers after them
     out_of_range: bool = False  # Kafka does not have `start`, and `next` is the oldest offset that it has
 
@@ -37,7 +45,7 @@ class Reader(Protocol):
         """Where to fetch from, for each partition that has room."""
 
     def announce(self, place: TP, fetched: Fetched) -> bool:
-        """Called before the records go to the agent. They do so only if it returns True."""
+        """If it returns True, the first record goes to the agent, and stands for all: an event costs Faust 100 µs."""
 
     def in_transit(self) -> bool:
         """Whether an agent has yet to see some of what was announced."""
@@ -64,7 +72,7 @@ class App(faust.App):
             "enable_auto_commit": False,
             "auto_offset_reset": "none",
             "isolation_level": "read_committed",
-            "fetch_max_wait_ms": 2 * _POLL_MS,
+            "fetch_max_wait_ms": _POLL_MS,
             "max_partition_fetch_bytes": 256 << 10,
         }
         super().__init__(
@@ -117,7 +125,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
         if not assignment.active:
             return {}
         return {
-            TP(*place): Fetched(start, records.get(place, ()), reached)
+            TP(*place): Fetched(start, [_input(record) for record in records.get(place, ())], reached)
             for place, start in wanted.items()
             if (reached := assignment.position(place)) is not None
         }
@@ -147,6 +155,10 @@ class _Thread(driver.AIOKafkaConsumerThread):
         return {TP(*place): end for place, end in ends.items()}
 
 
+def _input(record: Any) -> Input:
+    return Input(record.offset, record.key, record.value, record.timestamp / 1000)
+
+
 class _Consumer(driver.Consumer):
     app: App
     _thread: _Thread
@@ -163,9 +175,10 @@ class _Consumer(driver.Consumer):
             await asyncio.sleep(0)
         self._read_offset.clear()  # or Faust would filter out what is fetched again
         for place, fetched in (await self._thread.call_thread(self._thread.fetch, reader.positions())).items():
-            if self.flow_active and reader.announce(place, fetched):
-                for record in fetched.records:
-                    yield place, self._to_message(place, record)
+            if self.flow_active and reader.announce(place, fetched) and fetched.records:
+                offset, key, value, timestamp = fetched.records[0]
+                fields = offset, timestamp, _APPEND_TIME, None, key, value, None
+                yield place, ConsumerMessage(*place, *fields, tp=place, generation_id=self.app.consumer_generation_id)
 
     async def perform_seek(self) -> None:
         """Every fetch seeks for itself."""

@@ -1,15 +1,15 @@
-from types import SimpleNamespace
-
 import pytest
 from faust.types import TP
+from msgspec.structs import replace
 
 from pipeline.drivers.stream.dead_letters import DeadLetters
 from pipeline.drivers.stream.journal import Position
 from pipeline.drivers.stream.progress import Progress
 from pipeline.drivers.stream.stages import Applied, Stage
-from pipeline.drivers.stream.transport import Fetched
+from pipeline.drivers.stream.transport import Fetched, Input
 from pipeline.errors import UserError
 from schemas import envelope
+from schemas.halves import Half
 from schemas.records import HostStatus
 
 
@@ -20,7 +20,7 @@ class Echo(Stage):
 
 def message(offset, timestamp=100.0, value=None):
     value = value or next(envelope.pack([HostStatus(pool="p", host=f"h{offset}")], 1000))
-    return SimpleNamespace(topic="in", offset=offset, key=b"p", value=value, timestamp=timestamp)
+    return Input(offset, b"p", value, timestamp)
 
 
 def expecting(messages, after):
@@ -30,34 +30,43 @@ def expecting(messages, after):
     return progress
 
 
-def test_only_the_next_record_is_applied_whatever_faust_drops_or_repeats():
-    first, second, third = fetched = [message(10), message(13), message(14)]
-    progress = expecting(fetched, after=16)
-    for arriving in (message(9), first, first, third):
+def test_only_the_next_fetch_is_applied_whatever_faust_drops_or_repeats():
+    progress = expecting([message(10)], after=13)
+    for arriving in (9, 10, 10, 13):
         progress.apply(arriving)
     assert progress.offset == 13
-    progress.expect(Fetched(13, [second, third], 16))
-    for arriving in fetched:
+    progress.expect(Fetched(13, [message(13), message(14)], 16))
+    for arriving in (10, 14, 13, 13):
         progress.apply(arriving)
     pending, position = progress.take()
     assert ([record.host for record in pending.onward], position.offset) == (["h10", "h13", "h14"], 16)
 
 
 def test_versions_follow_the_append_time_and_never_go_back():
-    fetched = [message(10, 100.0), message(11, 100.0), message(12, 50.0), message(13, 101.5)]
-    progress = expecting(fetched, after=14)
-    versions = []
-    for arriving in fetched:
-        progress.apply(arriving)
+    progress, versions = expecting([], after=10), []
+    for offset, timestamp in enumerate((100.0, 100.0, 50.0, 101.5), 10):
+        progress.expect(Fetched(offset, [message(offset, timestamp)], offset + 1))
+        progress.apply(offset)
         versions.append(progress.version)
     assert versions == [100 * 10**9, 100 * 10**9 + 1, 100 * 10**9 + 2, 101_500_000_000]
+
+
+def test_a_failure_is_urgent_and_only_a_halfs_last_version_goes_on():
+    running = Half(pool="p", id="a", daemon="shadow", host="h", started=1, last=1)
+    lost = replace(running, disconnected_since=2)
+    progress, urgent = expecting([], after=10), []
+    for offset, half in enumerate((running, lost), 10):
+        progress.expect(Fetched(offset, [message(offset, value=next(envelope.pack([half], 1000)))], offset + 1))
+        progress.apply(offset)
+        urgent.append(progress.pending.urgent)
+    assert (urgent, progress.take()[0].onward) == ([False, True], [lost])
 
 
 def test_a_newer_envelope_is_not_skipped():
     newer = message(10, value=b"\x02later")
     progress = expecting([newer], after=11)
     with pytest.raises(UserError, match=r"offset 10 of in: it has format 2.*upgrade"):
-        progress.apply(newer)
+        progress.apply(10)
     assert progress.offset == 10
 
 
