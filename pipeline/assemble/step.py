@@ -102,16 +102,16 @@ class Assembler:
         self.counts.not_utf8 += not_utf8
         zone = zone_of(chunk.timezone, chunk.utc_offset)
         lines, runs, stamp_before = None, None, stream.clock.last
-        as_written = text
+        as_written, live_text = text, None if received is None else text
         if stream.daemon and SOURCES[stream.daemon].form == "lines":
             text = without_false_headers(text, lambda: StreamClock(replace(stream.clock), zone, chunk.clock))
         if reader := self._reader(key):
-            runs = reader.read(chunk, text, StreamClock(stream.clock, zone, chunk.clock, text))
+            runs = reader.read(chunk, text, StreamClock(stream.clock, zone, chunk.clock, live_text))
             records += reader.take_changes()
         if self._keep_lines and runs is not None:
             lines = record_batch(chunk, text, runs, stamp_before, stream.daemon)
         elif self._keep_lines:
-            clock = StreamClock(stream.line_clock, zone, chunk.clock, text)
+            clock = StreamClock(stream.line_clock, zone, chunk.clock, live_text)
             lines = line_batch(chunk, text, clock, stream.daemon, stream.slot)
             if text is not as_written:
                 lines.texts = [line.rstrip("\r") for line in as_written.removesuffix("\n").split("\n")]

@@ -376,4 +376,4 @@ def _in_one_hour(halves: list[Half], offset: float) -> list[Half]:
     """One attempt's halves, each with its doubtful times settled by the others."""
     clocks = [(half, offset if half.daemon in EXECUTE_SOURCES else 0.0) for half in halves]
     whole = [(half, own) for half, own in clocks if SOURCES[half.daemon].makes_attempts]
-    return [settled(half, [(other, its - own) for other, its in whole]) for half, own in clocks]
+    return [settled(half, [(other, its - own) for other, its in whole if other is not half]) for half, own in clocks]

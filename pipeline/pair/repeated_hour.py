@@ -29,6 +29,11 @@ def settled(half: Half, witnesses: list[tuple[Half, float]]) -> Half:
     for time in sorted(_times(half)):
         if begin <= time < end and any(_near(told, time + end - begin) and not _near(told, time) for told in accounts):
             return _in_second_hour(half, time)
+    # No other log tells of the fault, but most attempts end soon after theirs.
+    for time in sorted(fault.time for fault in half.faults):
+        ends_soon = begin <= time < end and 0 <= half.last - (time + end - begin) < end - begin
+        if ends_soon and not any(_near(told, time) for told in accounts):
+            return _in_second_hour(half, time)
     return half
 
 

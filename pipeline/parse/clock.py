@@ -59,10 +59,10 @@ def zone_of(name: str | None, utc_offset: int) -> tzinfo:
 class StreamClock:
     """`reference` is a time not before the lines were written: a missing year is the latest that fits it.
 
-    `text` is the lines that will be read.
+    `text` is the lines that will be read, or None if they were saved: `reference` then says nothing of their hour.
     """
 
-    def __init__(self, state: ClockState, zone: tzinfo, reference: float, text: str = "") -> None:
+    def __init__(self, state: ClockState, zone: tzinfo, reference: float, text: str | None = "") -> None:
         self._text = text
         self.state = state
         self._zone = zone
@@ -122,7 +122,7 @@ class StreamClock:
 
     def _is_brief(self) -> bool:
         """The first line of an hour's backlog may show the present time of day too, and was not just written."""
-        return len(set(_MINUTES.findall(self._text))) <= _JUST_WRITTEN // 60 + 1
+        return self._text is not None and len(set(_MINUTES.findall(self._text))) <= _JUST_WRITTEN // 60 + 1
 
     def _month_and_day(self, parts: _Parts, stamp: str) -> tuple[int, int]:
         first, second, state = parts.first, parts.second, self.state

@@ -51,5 +51,6 @@ def test_quiet_starter_logs_take_the_hour_from_the_other_logs(tmp_path, seed, ru
 def test_a_line_just_written_takes_the_hour_from_its_hosts_clock(read_at, started):
     line = "11/01/26 01:20:05 (12.3) (4532): Request to run on slot1@exec1 <192.0.2.20:9618> was ACCEPTED"
     clock = datetime.fromisoformat(f"2026-11-01T{read_at}Z").timestamp()
-    (attempt,) = Core().feed(chunk("submit1", "ShadowLog", line, clock=clock, timezone=CHICAGO.key)).attempts()
+    written = chunk("submit1", "ShadowLog", line, clock=clock, timezone=CHICAGO.key)
+    (attempt,) = Core().feed(written, received=clock).attempts()
     assert iso_time(attempt.started) == f"2026-11-01T{started}Z"
