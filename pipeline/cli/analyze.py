@@ -96,7 +96,7 @@ def _write_files(analysis: Analysis, settings: Settings, outputs: argparse.Names
 
         with open_store(settings, outputs.store, write=False) if outputs.store else nullcontext() as store:
             tickets = write_ticket_files(
-                analysis.incidents, outputs.tickets, settings, store.answers() if store else ()
+                analysis.incidents, outputs.tickets, settings, store.answers() if store else (), outputs.store
             )
         written.append(f"Wrote {counted(len(tickets), 'ticket')} in {outputs.tickets}")
     return written

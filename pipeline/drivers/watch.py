@@ -56,6 +56,7 @@ class Watcher:
                     silences=self._store.silences if self._store else list,
                     answers=self._store.answers if self._store else list,
                     default_directory=directory / "tickets" if directory else None,
+                    store=directory,
                 )
             )
             self._resources = stack.pop_all()

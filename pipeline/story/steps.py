@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from pipeline.story.model import Step, StepKind, Use
 from pipeline.story.reasons import Reasons, exit_words
 from pipeline.text import duration
@@ -57,11 +59,12 @@ def _in_order(attempts: Sequence[Attempt], events: Sequence[JobEvent]) -> Iterat
         while waiting and _comes_before(waiting, attempt):
             yield waiting.pop()
         yield attempt
-        until = following.started + SAME_EVENT if following else float("inf")
+        until = following.started + 1 if following else float("inf")
         if attempt.held and not (waiting and waiting[-1].kind == "held" and waiting[-1].time <= until):
             yield _hold_of(attempt)
         elif attempt.held:
-            yield waiting.pop()
+            hold = waiting.pop()
+            yield hold if hold.reason else replace(hold, reason=_hold_of(attempt).reason)
     yield from reversed(waiting)
 
 

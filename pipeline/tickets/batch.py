@@ -27,15 +27,16 @@ from schemas.silence import Silence
 
 
 def write_ticket_files(
-    incidents: Iterable[Incident], directory: Path, settings: Settings, answers: Iterable[Answer] = ()
+    incidents: Iterable[Incident],
+    directory: Path,
+    settings: Settings,
+    answers: Iterable[Answer] = (),
+    store: Path | None = None,
 ) -> list[Path]:
     """Writes one file per incident, whatever the routing, and removes those of incidents that have since merged."""
     options = FilesSettings(directory=str(directory))
-    files, composer, now = (
-        Files(options, settings.tickets.timeout),
-        Composer(settings.tickets, settings.serve.url),
-        time.time(),
-    )
+    files, now = Files(options, settings.tickets.timeout), time.time()
+    composer = Composer(settings.tickets, settings.serve.url, store)
     latest = {(one.pool, one.id): KnownIncident(incident=one, since=now, updated=now) for one in incidents}
     index = AnswerIndex(answers)
     overview = Overview(Snapshot(latest, {}, (), {}, index), "files", {"files": options}, settings.tickets, now)
@@ -67,7 +68,7 @@ def send_history(
     if not tickets.all_targets():
         raise UserError("there is nowhere to send tickets: add a [tickets.targets.NAME] table to the settings")
     with closing(open_journal(directory)) as journal:
-        state, senders = open_senders(tickets, journal, pages_url=settings.serve.url)
+        state, senders = open_senders(tickets, journal, pages_url=settings.serve.url, store=directory)
         if silences is not None:
             state.note_silences(silences, time.time())
         state.note_incidents(incidents, time.time(), asked_for=True)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import shlex
 import tomllib
 from collections.abc import Mapping
 from functools import cache
@@ -36,8 +37,10 @@ _MARGIN = 900  # seconds that the Grafana link shows around the failures
 
 
 class Composer:
-    def __init__(self, settings: TicketSettings, pages_url: str | None = None) -> None:
+    def __init__(self, settings: TicketSettings, pages_url: str | None = None, store: Path | None = None) -> None:
+        """`store` is the directory that has the incidents, where they are not on the server."""
         self._settings, self._pages_url = settings, pages_url
+        self._store_option = f" --store {shlex.quote(str(store.absolute()))}" if store else ""
         environment = _environment()
         self._default = environment.get_template("default")
         self._site: jinja2.Template | None = None
@@ -106,6 +109,7 @@ class Composer:
             "earlier": [_earlier(incident.pool, one, overview) for one in incident.earlier[:NAMES_SHOWN]],
             "grafana": self._grafana_link(incident, now),
             "page": self._pages_url and page_url(self._pages_url, "incident", id=incident.id),
+            "lookup": incident.id[:8] + self._store_option,
             "sql": _jobs_query(incident),
         }
 

@@ -1,6 +1,8 @@
 """A made-up incident, for test tickets and for trying a site's template."""
 
-from schemas.records import Attempt, EvidenceLine, Incident, derive_id
+from schemas.records import Attempt, Command, EvidenceLine, Incident, OwnerJobs, derive_id
+
+COMMAND = 'condor_q -constraint "JobStatus == 5 && ClusterId < 2 && member(ProcId, {0,1})"'
 
 
 def example_incident(now: float, pool: str = "default") -> Incident:
@@ -43,6 +45,11 @@ def example_incident(now: float, pool: str = "default") -> Incident:
         execute_hosts=("exec.example.org",),
         submit_hosts=("submit.example.org",),
         files=(path,),
-        next_step="Check that this reached the right people, and that the path kept its backslashes.",
+        held_jobs=1,
+        held_owners=(OwnerJobs("user", 1),),
+        commands=(
+            Command(stage="check", purpose="List the held job", host=sample.submit_host, shell="sh", text=COMMAND),
+        ),
+        next_step="Check that the right people got this, and that the path and the command arrived unchanged.",
         sample=sample,
     )

@@ -47,13 +47,14 @@ class TicketService:
         default_directory: Path | None = None,
         expect_former_hosts: bool = False,
         answers: Callable[[], Iterable[Answer]] | None = None,
+        store: Path | None = None,
     ) -> None:
         self._settings, self._detect, self._expect_former_hosts = settings.tickets, settings.detect, expect_former_hosts
         self._started = time.time()
         if default_directory and not self._settings.all_targets():
             self._settings = replace(self._settings, directory=str(default_directory))
         try:
-            self._state, self._senders = open_senders(self._settings, journal, pages_url=settings.serve.url)
+            self._state, self._senders = open_senders(self._settings, journal, time.time, settings.serve.url, store)
         except BaseException:
             journal.close()
             raise

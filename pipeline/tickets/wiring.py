@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -28,11 +29,15 @@ def open_target(name: str, configured: Configured, settings: TicketSettings) -> 
 
 
 def open_senders(
-    settings: TicketSettings, journal: Journal, clock: Callable[[], float] = time.time, pages_url: str | None = None
+    settings: TicketSettings,
+    journal: Journal,
+    clock: Callable[[], float] = time.time,
+    pages_url: str | None = None,
+    store: Path | None = None,
 ) -> tuple[TicketState, list[Sender]]:
     if settings.dry_run:  # it works on a copy, or the next real run would take its tickets for sent
         journal = MemoryJournal(journal.load(), complete=True)
-    state, composer = TicketState(journal, settings.max_age, clock()), Composer(settings, pages_url)
+    state, composer = TicketState(journal, settings.max_age, clock()), Composer(settings, pages_url, store)
     configured = read_targets(settings)
     options = {name: one.options for name, one in configured.items()}
     return state, [

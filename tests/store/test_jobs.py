@@ -85,3 +85,13 @@ def test_held_jobs_have_their_reason_and_incident_until_they_are_released(store,
     ]
     store.write([held("12.0", held=False)], 2)
     assert [row[0] for row in store.query(sql, {"pool": pool}).rows] == ["13.0"]
+
+
+def test_a_replay_drops_the_events_and_holds_that_it_did_not_make_again(store, unique_name):
+    pool = unique_name
+    held = HeldJob(pool=pool, submit_host="submit1", job="12.0", since=NOON)
+    store.write([event(pool, "held", 0), held], 1)
+    store.write([event(pool, "held", 3600)], 2)
+    store.drop_outdated(pool, 2, 0)
+    assert [one.time for one in store.job_events(pool=pool)] == [NOON + 3600]
+    assert store.query("SELECT count() FROM held_jobs WHERE pool = {pool:String}", {"pool": pool}).rows == [(0,)]

@@ -148,6 +148,21 @@ def test_a_shadow_log_alone_gives_the_attempts_and_says_what_it_lacks(story):
     assert "The job's event log or the EventLog would" in told.notes[0]
 
 
+def test_a_parallel_jobs_hold_is_its_last_attempts_though_all_ran_on_one_host(story):
+    started = "Started shadow for job 12.0 on slot1@exec1.example.org <192.0.2.21:9618> for DedicatedScheduler"
+    told = story(
+        f"03/14/25 09:00:00 (pid:7) {started}, (shadow pid = 41)\n",
+        "03/14/25 09:01:00 (pid:7) Shadow pid 41 exited with status 107\n",
+        f"03/14/25 09:02:00 (pid:7) {started}, (shadow pid = 42)\n",
+        "03/14/25 09:03:00 (pid:7) Job 12.0 put on hold: via condor_hold (by user pat)\n",
+        "03/14/25 09:03:00 (pid:7) Shadow pid 42 exited with status 107\n",
+    )
+    assert [(step.attempt.shadow_pid, step.attempt.held) for step in told.steps if step.attempt] == [
+        (41, False),
+        (42, True),
+    ]
+
+
 def test_a_job_of_a_storm_names_its_incident(story):
     storm = [line for n in range(8) for line in (submitted(0, f"12.{n}"), lacks(1, "/data/ref.fa", f"12.{n}"))]
     told = story(*sorted(storm, key=lambda line: line[:3]), job="12.7")

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from pipeline.answers import answer_to
 from pipeline.settings.root import Settings
-from pipeline.tickets.example import example_incident
+from pipeline.tickets.example import COMMAND, example_incident
 from pipeline.tickets.journal import MemoryJournal
 from pipeline.tickets.targets.email import Email
 from pipeline.tickets.targets.http import HttpTarget
@@ -36,6 +36,11 @@ def storm(now, incident_id="a1", **fields):
     title = f"5 attempts failed reading from {SHARE}: an input file is missing"
     usual = {"kind": "directory", "key": SHARE, "cause": "input_missing", "title": title, "sample": sample}
     return replace(example, id=incident_id, **{**usual, **fields})
+
+
+def shows_the_work(text):
+    """Whether a ticket of `storm` has its held job, and its command unchanged on a line of its own."""
+    return COMMAND in map(str.strip, text.splitlines()) and "1 job is held now" in text
 
 
 class Bench:

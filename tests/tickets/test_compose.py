@@ -91,7 +91,7 @@ def test_a_template_overrides_single_blocks_and_can_add_to_them(github, clock, t
     )
     ticket = sent(github, clock, template=str(template))
     assert ticket.title == "[HTC] minor: an input file is missing"
-    assert "## Impact" in ticket.body
+    assert "## Affected" in ticket.body
     assert ticket.body.endswith("```\n\n[Runbook](https://example.org/input_missing)")
 
 
@@ -116,5 +116,5 @@ def test_a_template_that_fails_on_one_incident_falls_back(github, clock, tmp_pat
     bench = Bench({"it": github.settings()}, clock, template=str(template))
     bench.open(sample=None)
     bench.run(30)
-    assert "## Impact" in github.tickets[0].body
+    assert "## Affected" in github.tickets[0].body
     assert "the default body is used" in caplog.text

@@ -3,9 +3,10 @@
 import pytest
 
 from pipeline.tickets.check import check_targets
+from pipeline.tickets.example import COMMAND
 from pipeline.tickets.journal import MemoryJournal
 from tests.support import require
-from tests.tickets.bench import SHARE, Bench, eventually
+from tests.tickets.bench import SHARE, Bench, eventually, shows_the_work
 from tests.tickets.fakes.server import SECRET, SECRET_VARIABLE, FakeServer
 from tests.tickets.fakes.slack import FakeSlack
 from tests.tickets.fakes.webhook import FakeReceiver
@@ -61,6 +62,7 @@ def test_alertmanager_lifecycle(alertmanager, clock):
             fingerprints.add(alert["fingerprint"])
             assert (SHARE if event == "opened" else r"file server \\files1:") in alert["annotations"]["summary"]
             assert (alert["labels"]["team"], alert["labels"]["cause"]) == ("htc", "input_missing")
+            assert shows_the_work(alert["annotations"]["description"])
             assert alert["generatorURL"].startswith("https://grafana.example.org/d/")
 
     live_through(bench, look)
@@ -112,6 +114,7 @@ def test_mail_is_one_thread(start, clock, mail_keys, tls):
     first, *replies = server.mails
     assert SHARE in first["Subject"]
     assert SHARE in first.get_content()
+    assert shows_the_work(first.get_content())
     assert [mail.get_content().split()[0] for mail in replies] == ["Still", "Resolved", "Failing", "Withdrawn:"]
     threading = {(mail["In-Reply-To"], mail["References"], mail["Subject"]) for mail in replies}
     assert threading == {(first["Message-ID"], first["Message-ID"], f"Re: {first['Subject']}")}
@@ -146,6 +149,7 @@ def test_slack_gets_each_event_at_its_own_pace(start, clock):
     live_through(bench)
     assert [message.title.split(":")[0] for message in slack.tickets] == ["HTCondor", *map(str.title, EVENTS[1:])]
     assert SHARE in slack.tickets[0].body
+    assert shows_the_work(slack.tickets[0].body)
     for number in range(5):
         bench.open(f"i{number}")
     bench.run(40)
@@ -175,3 +179,6 @@ def test_webhook_is_signed_and_a_repeat_has_the_same_id(start, clock):
     assert lost["id"] == payloads[0]["id"]
     assert (len({one["id"] for one in payloads}), len({one["ticket"] for one in payloads})) == (5, 1)
     assert (lost["version"], lost["incident"]["key"], lost["incident"]["severity"]) == (1, SHARE, "minor")
+    assert shows_the_work(lost["text"])
+    assert [command["text"] for command in lost["incident"]["commands"]] == [COMMAND]
+    assert (lost["incident"]["held_jobs"], lost["incident"]["held_owners"]) == (1, [{"owner": "user", "jobs": 1}])

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from pipeline.tickets.check import check_targets
 from pipeline.tickets.entries import Ticket
 from pipeline.tickets.journal import MemoryJournal
-from tests.tickets.bench import SHARE, Bench, settings_for, storm
+from tests.tickets.bench import SHARE, Bench, settings_for, shows_the_work, storm
 from tests.tickets.fakes.jira import FakeJira
 from tests.tickets.fakes.server import SECRET_VARIABLE
 from tests.tickets.servers import RtView
@@ -26,6 +26,7 @@ def test_whole_lifecycle(tracker, clock):
     [ticket] = tracker.tickets
     assert f"directory {SHARE}: an input file is missing" in ticket.title
     assert SHARE in ticket.body
+    assert shows_the_work(ticket.body)
     assert (bench.state(), ticket.closed) == ("open", False)
     assert bench.delivery().url.endswith(str(ticket.number))
 

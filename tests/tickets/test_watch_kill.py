@@ -1,6 +1,8 @@
 """`watch` is killed on the way from an `ack` to its comment."""
 
 import os
+import re
+import shlex
 import sys
 import time
 
@@ -27,11 +29,11 @@ def kill_around_the_comment(process, tracker, answer):
 
 
 def test_an_ack_is_posted_once_whenever_watch_is_killed(run, start, tmp_path):
-    tracker, store = start(FakeGitHub, clock=time.time), ("--store", tmp_path / "store")
+    tracker, store = start(FakeGitHub, clock=time.time), ("--store", tmp_path / "the store")
     words = ["watch", DEMO_LOGS / "windows", "--timezone", "UTC", *store, *configure(tmp_path, tracker.settings())]
     quick = {f"CONDORSCOPE_TICKETS_{name}": value for name, value in (("SETTLE", "0"), ("TIMEOUT", "2"))}
     command = [sys.executable, "-m", "pipeline", *map(str, words), "--backfill-tickets"]
     with Process("watch", command, tmp_path / "log", {**os.environ, **quick}) as watch:
         watch.wait_until(lambda: ": opened: " in watch.output(), "open the ticket")
-        incident = run("sql", *store, "SELECT id FROM incidents")[:8]
-        kill_around_the_comment(watch, tracker, lambda action, text: run(action, incident, text, *store))
+        lookup = shlex.split(re.search("^condorscope ack (.*)", tracker.tickets[0].body, re.MULTILINE)[1])
+        kill_around_the_comment(watch, tracker, lambda action, text: run(action, *lookup, text))

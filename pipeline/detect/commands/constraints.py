@@ -4,7 +4,7 @@ They hold only numbers, so that no name in a log can change what they pick.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from math import ceil, floor
 from operator import attrgetter
@@ -43,8 +43,8 @@ def held(wanted: Sequence[Hold], others: Iterable[Hold]) -> list[Part]:
     """
     wanted = sorted(wanted, key=attrgetter("cluster", "proc"))
     guard = f"JobStatus == 5 && {_codes(wanted)}"
-    parts = _parts(guard, _listed(wanted))
-    if sum(part.jobs for part in parts) == len(wanted):
+    listed = _merged(_runs(wanted))
+    if _count(listed) == len(wanted) and _count(parts := _parts(guard, listed)) == len(wanted):
         return parts
     times = [hold.since for hold in wanted]
     first, last = floor(min(times) - TIME_SLACK), ceil(max(times) + TIME_SLACK)
@@ -57,6 +57,10 @@ def in_clusters(clusters: Iterable[int]) -> list[Part]:
     return _parts("", _merged(Block(cluster, cluster, 0, _ALL, 1) for cluster in sorted(clusters)))
 
 
+def _count(pieces: Iterable[Block | Part]) -> int:
+    return sum(piece.jobs for piece in pieces)
+
+
 def _codes(holds: Sequence[Hold]) -> str:
     """Keeps out a job that has since been held again, for another reason or by its owner."""
     codes = {hold.code for hold in holds}
@@ -65,21 +69,23 @@ def _codes(holds: Sequence[Hold]) -> str:
     return _one_of("HoldReasonCode", [(code, code) for code in sorted(code or 0 for code in codes)])
 
 
-def _listed(holds: Sequence[Hold]) -> list[Block]:
-    runs: list[Block] = []
-    for _, numbered in groupby(enumerate(holds), lambda item: (item[1].cluster, item[1].proc - item[0])):
-        run = [hold for _, hold in numbered]
-        runs.append(Block(run[0].cluster, run[0].cluster, run[0].proc, run[-1].proc, len(run)))
-    return _merged(runs)
+def _runs(holds: Sequence[Hold]) -> Iterator[Block]:
+    start = 0
+    for end, hold in enumerate(holds, 1):
+        if end == len(holds) or holds[end][:2] != (hold.cluster, hold.proc + 1):
+            yield Block(hold.cluster, hold.cluster, holds[start].proc, hold.proc, end - start)
+            start = end
 
 
 def _merged(blocks: Iterable[Block]) -> list[Block]:
-    """Joins successive clusters that have the same procs, as a DAG's nodes do."""
+    """Joins successive clusters that have the same procs, as a DAG's nodes do. It stops at more than can be shown."""
     merged: list[Block] = []
     for block in blocks:
         last = merged[-1] if merged else None
-        if last and (last.last_cluster + 1, *last[2:4]) == (block.first_cluster, *block[2:4]):
-            merged[-1] = last._replace(last_cluster=block.last_cluster, jobs=last.jobs + block.jobs)
+        if last and last.last_cluster + 1 == block.first_cluster and last[2:4] == block[2:4]:
+            merged[-1] = Block(last.first_cluster, block.last_cluster, *block[2:4], last.jobs + block.jobs)
+        elif len(merged) == MAX_PARTS * _MOST_BLOCKS:
+            break
         else:
             merged.append(block)
     return merged
@@ -106,7 +112,7 @@ def _parts(guard: str, blocks: Sequence[Block]) -> list[Part]:
         count = min(len(blocks), _MOST_BLOCKS)
         while len(text := _constraint(guard, blocks[:count])) > MAX_LENGTH:
             count = count * MAX_LENGTH // len(text)
-        parts.append(Part(text, sum(block.jobs for block in blocks[:count])))
+        parts.append(Part(text, _count(blocks[:count])))
         blocks = blocks[count:]
     return parts
 

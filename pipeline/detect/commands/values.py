@@ -140,8 +140,8 @@ class Values:
 
     def _others(self, host: str, wanted: list[Hold]) -> Iterator[Hold]:
         """It is read only where the wanted jobs are too many to list."""
-        self.avoids_others, own = True, {hold[:2] for hold in wanted}
-        yield from (hold for hold in self._holds.on_host.at(host).values() if hold[:2] not in own)
+        self.avoids_others, own = True, set(map(id, wanted))
+        yield from (hold for hold in self._holds.on_host.at(host).values() if id(hold) not in own)
 
     def _waiting_jobs(self, row: Row) -> list[Row]:
         """A job in a retry loop is seldom idle."""

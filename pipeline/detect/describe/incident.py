@@ -167,7 +167,7 @@ def _next_step(incident: Incident, rival: Culprit | None, cause: Cause) -> str |
 def _about_culprit(advice: str, incident: Incident) -> str:
     """Where many files fail, puts the directory or the server at fault in place of the sample attempt's file."""
     file, key = incident.sample and incident.sample.file, incident.key
-    files = "each missing file" if incident.cause == "input_missing" else "a file"
+    files = "each missing file" if incident.cause == "input_missing" else "a failing file"
     if not file or incident.kind == "file":
         return advice
     if incident.kind not in ("directory", "file_server"):
