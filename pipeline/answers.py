@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
 from msgspec.structs import asdict
 
@@ -73,7 +73,7 @@ def _why_lapsed(ack: Answer, incident: Incident) -> str | None:
 def answer_to(incident: Incident, action: Action, author: str, time: float, **said: str | None) -> Answer:
     """A new answer, which remembers the incident as it stands. `said` is the text and a dispute's corrections."""
     seen = ("pool", "kind", "key", "cause", "severity", "first_failure", "hosts", "reopened")
-    fields = {name: getattr(incident, name) for name in seen} | said
+    fields: dict[str, Any] = {name: getattr(incident, name) for name in seen} | said
     answer_id = derive_id(incident.pool, incident.id, action, author, time)
     return Answer(id=answer_id, incident_id=incident.id, action=action, author=author, time=time, **fields)
 

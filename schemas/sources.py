@@ -141,8 +141,8 @@ AD_ATTRIBUTES = """
 # What is read of an event in JSON or XML, besides those.
 EVENT_ATTRIBUTES = """
     MyType EventTypeNumber EventTime Cluster Proc Subproc TriggerEventTypeNumber TriggerEventTypeName
-    SubmitHost LogNotes StructuredNotes JobBatchName ExecuteHost SlotName ExecuteProps CondorScratchDir Cpus GPUs Memory Disk
-    CpusUsage GPUsUsage MemoryUsage DiskUsage RequestDisk Type QueueingDelay Host SentBytes ReceivedBytes
+    SubmitHost LogNotes StructuredNotes JobBatchName ExecuteHost SlotName ExecuteProps CondorScratchDir Cpus GPUs
+    Memory Disk CpusUsage GPUsUsage MemoryUsage DiskUsage RequestDisk Type QueueingDelay Host SentBytes ReceivedBytes
     Reason ReasonCode ReasonSubCode TerminatedAndRequeued TerminatedNormally ReturnValue TerminatedBySignal
     Message Daemon ErrorMsg CriticalError ExecuteErrorType StartdName StartdAddr StarterAddr DisconnectReason
 """.split()  # noqa: SIM905

@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 
 from pipeline.cli.options import add_config, add_log_options, settings_from
@@ -19,7 +19,9 @@ from pipeline.reports.json import write_results
 from pipeline.reports.summary import summarise
 from pipeline.settings.root import Settings
 from pipeline.store.open import open_store
+from pipeline.store.store import Store
 from pipeline.text import counted, printable
+from schemas.records import Record
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -60,15 +62,16 @@ def run(args: argparse.Namespace) -> int:
 
 def analyze(logs: LogSet, settings: Settings, outputs: argparse.Namespace, send_tickets: bool = False) -> int:
     causes = load_knowledge(settings.logs.rules).causes
-    if outputs.html:
-        from pipeline.reports.html.page import check_target
-
-        check_target(outputs.html)
     gc.set_threshold(100_000, 50)  # the steps make few cycles, and many objects to search for them
-    with closing(AttemptSpool(keep_whole=outputs.json or bool(outputs.html))) as spool:
+    with closing(AttemptSpool(keep_whole=outputs.json)) as spool, _store_for_report(outputs) as scratch:
+
+        def keep(records: list[Record]) -> None:
+            if scratch:
+                scratch.write(records, time.monotonic_ns())
+
         with _progress(logs.total_bytes) as progress:
-            analysis = analyze_logs(logs, settings, spool, outputs.store, progress, _say)
-        written = _write_files(analysis, settings, outputs)
+            analysis = analyze_logs(logs, settings, spool, outputs.store, progress, _say, keep)
+        written = _write_files(analysis, settings, outputs, scratch)
         verdict = logs.judge(analysis.incidents) if isinstance(logs, BundleLogs) else None
         if outputs.json:
             extra = {"input": analysis.reading._asdict(), **({"dispute": verdict.as_json()} if verdict else {})}
@@ -84,12 +87,25 @@ def analyze(logs: LogSet, settings: Settings, outputs: argparse.Namespace, send_
         return _send_tickets(analysis, settings, outputs.store) if send_tickets else 0
 
 
-def _write_files(analysis: Analysis, settings: Settings, outputs: argparse.Namespace) -> list[str]:
+def _store_for_report(outputs: argparse.Namespace) -> AbstractContextManager[Store | None]:
+    """The report is made of queries, so results that are not kept go to a temporary store."""
+    if not outputs.html:
+        return nullcontext()
+    from pipeline.web.report import check_target, temporary_store
+
+    check_target(outputs.html)
+    return nullcontext() if outputs.store else temporary_store()
+
+
+def _write_files(
+    analysis: Analysis, settings: Settings, outputs: argparse.Namespace, scratch: Store | None
+) -> list[str]:
     written = [f"Stored in {outputs.store}: try condorscope incidents --store {outputs.store}"] * bool(outputs.store)
     if outputs.html:
-        from pipeline.reports.html import write_html
+        from pipeline.web.report import write_report
 
-        write_html(outputs.html, analysis.attempts, analysis.incidents, analysis.findings)
+        with nullcontext(scratch) if scratch else open_store(settings, outputs.store, write=False) as store:
+            write_report(outputs.html, store, settings.pool, *analysis.span)
         written.append(f"Wrote {outputs.html}")
     if outputs.tickets:
         from pipeline.tickets.batch import write_ticket_files

@@ -56,9 +56,9 @@ def _describe_culprit(pattern: str, wanted: str | None, known: dict[str, set[str
     nothing = f"No {(wanted or 'culprit').replace('_', ' ')} that is known matches {pattern}"
     if found:
         return f"{nothing}, but --kind leaves out {'; '.join(found.values())}.", False
-    names = {name for kind in known if kind not in _JOBS for name in known[kind]}
+    every = {name for kind in known if kind not in _JOBS for name in known[kind]}
     hosts = known["execute_host"] | known["submit_host"]
-    return nothing + (suggestion(pattern, names | set(map(short_name, hosts))) or "."), False
+    return nothing + (suggestion(pattern, every | set(map(short_name, hosts))) or "."), False
 
 
 def _known_names(store: Store, silence: Silence, incidents: list[Incident]) -> dict[str, set[str]]:
@@ -66,7 +66,7 @@ def _known_names(store: Store, silence: Silence, incidents: list[Incident]) -> d
     lists = ", ".join(f"groupUniqArray({_MOST})({_NAMES[kind]})" for kind in kinds)
     query = f"SELECT {lists} FROM attempts WHERE {{pool:String}} IN ('', pool)"
     (row,) = store.query(query, {"pool": silence.pool or ""}).rows
-    known = {kind: set() for kind in _NAMES} | dict(zip(kinds, map(set, row), strict=True))
+    known = {kind: set[str]() for kind in _NAMES} | dict(zip(kinds, map(set, row), strict=True))
     for host in store.hosts(pool=silence.pool):
         known["submit_host" if is_submit_host(host) else "execute_host"].add(host.host)
     for incident in incidents:

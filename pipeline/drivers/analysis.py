@@ -15,6 +15,8 @@ from pipeline.reports.summary import Reading
 from pipeline.settings.root import Settings
 from schemas.records import Attempt, Finding, Incident, Record
 
+Span = tuple[float | None, float | None]
+
 
 @dataclass
 class Analysis:
@@ -22,6 +24,7 @@ class Analysis:
     incidents: list[Incident]
     findings: list[Finding]
     reading: Reading
+    span: Span  # the logs' time, where a store also holds earlier ones
 
 
 def analyze_logs(
@@ -31,17 +34,23 @@ def analyze_logs(
     directory: Path | None = None,
     progress: Callable[[int], object] = lambda _: None,
     say: Callable[[str], object] = lambda _: None,
+    news: Callable[[list[Record]], object] = lambda _: None,
 ) -> Analysis:
-    """With a store that held earlier logs, the result is all that it knows of the time that these logs cover."""
+    """With a store that held earlier logs, the result is all that it knows of the time that these logs cover.
+
+    `news` is given each batch of records, of which later ones replace earlier ones.
+    """
     outlook = Outlook()
+    span: Span = (None, None)
 
     def note(records: list[Record]) -> None:
+        news(records)
         attempts.add(record for record in records if isinstance(record, Attempt))
         for record in records:
             outlook.note(record)
 
     if directory:
-        counts = _into_store(logs, settings, directory, note, progress, say)
+        counts, span = _into_store(logs, settings, directory, note, progress, say)
     else:
         counts, driver, done = LineCounts(), LocalDriver(settings), 0
         with closing(assembled(logs, settings)) as parts:
@@ -51,7 +60,7 @@ def analyze_logs(
                 note(driver.take(part.records, part.time))
         note(driver.finish())
     reading = Reading(logs.files, counts.read - counts.blank, counts.without_header, counts.not_utf8, logs.problems)
-    return Analysis(attempts, outlook.incidents(), outlook.findings(), reading)
+    return Analysis(attempts, outlook.incidents(), outlook.findings(), reading, span)
 
 
 def _into_store(
@@ -61,7 +70,7 @@ def _into_store(
     note: Callable[[list[Record]], object],
     progress: Callable[[int], object],
     say: Callable[[str], object],
-) -> LineCounts:
+) -> tuple[LineCounts, Span]:
     from pipeline.drivers.resume.run import Run
 
     def goes_on() -> bool:
@@ -71,8 +80,9 @@ def _into_store(
     with Run(settings, directory, lambda records: run.resumed or note(records), say=say) as run:
         run.read(logs, goes_on)
         run.commit(finish=True)
+        since, until = run.files.span() if run.resumed else (None, None)
         if run.store and run.resumed:
-            store, pool, (since, until) = run.store, settings.pool, run.files.span()
+            store, pool = run.store, settings.pool
             known = chain(
                 store.attempts(pool=pool, ended_since=since, until=until),
                 store.incidents(pool=pool, since=since, until=until),
@@ -80,4 +90,4 @@ def _into_store(
             )
             while records := list[Record](islice(known, 1000)):
                 note(records)
-    return run.counts + LineCounts(read=run.files.lines_skipped)
+    return run.counts + LineCounts(read=run.files.lines_skipped), (since, until)

@@ -33,7 +33,7 @@ class Backlog:
 
     def hold(self, records: Iterable[Result]) -> list[Result]:
         """Returns those that need not wait."""
-        others = []
+        others: list[Result] = []
         for record in records:
             if isinstance(record, Half):
                 self._halves.put(record.id, record)

@@ -36,7 +36,7 @@ _ADVICE = {
     "transferring": "Look for stalled_transfers and transfer_queue among the findings. Without those, the jobs are "
     "short for the size of their files: have their owners put more work into each.",
     "reconnecting": "Compare the times with the schedd's restarts in daemon_changes, and with network outages.",
-    "lingering": "Look for held_slots among the findings, and in those hosts' StarterLogs for what the starters did.",
+    "lingering": "Look for held_slots among the findings. The StarterLogs of those hosts say what the starters did.",
     "evicted": "Add the submit host's epoch_history or EventLog, which from HTCondor 23.8.1 give each reason.",
     "removed": "Ask the owners to try a few jobs before they submit many.",
     "held_by_user": "Hold only the idle jobs, and let the running ones finish.",

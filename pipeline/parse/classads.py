@@ -60,7 +60,7 @@ class LongAd(Ad):
 
     def __contains__(self, name: str) -> bool:
         """A job's ad sets an attribute to undefined to remove its cluster's value, as a spooled job's HoldReason."""
-        return self._values.get(name, "undefined") != "undefined"
+        return bool(self._values.get(name, "undefined") != "undefined")
 
     def get(self, name: str) -> Any:
         text = self._values.get(name)

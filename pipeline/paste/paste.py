@@ -150,8 +150,9 @@ def _each_once(ads: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     found: dict[object, dict[str, Any]] = {}
     for number, ad in enumerate(ads):
         summary = summarise(Ad(ad))
-        key = (summary.submit_host, summary.job) if summary.job else summary.hold_reason
-        if known := found.get(key := number if BANNER in ad or not key else key):
+        name = (summary.submit_host, summary.job) if summary.job else summary.hold_reason
+        key = number if BANNER in ad or not name else name
+        if known := found.get(key):
             ad = known | ad if summary.job else known | {JOBS: known.get(JOBS, 1) + summary.jobs}
         found[key] = ad
     return list(found.values())

@@ -14,7 +14,7 @@ from schemas.records import Attempt
 
 MAX_TROUBLES = 50  # kinds; the nodes of all further ones make one more
 MAX_TRACED = 100  # missing inputs whose writer is looked for
-_STOPPED = ("failed", "held", "removed")
+_STOPPED: tuple[NodeState, ...] = ("failed", "held", "removed")
 _ORDER: tuple[NodeState, ...] = get_args(NodeState)
 # Of a node's several jobs, the first of these decides. DAGMan removes the others when one fails.
 _DECIDING: tuple[NodeState, ...] = ("failed", "held", "running", "idle", "removed", "unknown", "done")

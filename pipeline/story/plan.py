@@ -27,7 +27,7 @@ class Plan:
 
     @cached_property
     def _links_of(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
-        as_parent, as_child = defaultdict(list), defaultdict(list)
+        as_parent, as_child = defaultdict[str, list[int]](list), defaultdict[str, list[int]](list)
         for number, (parents, children) in enumerate(self.links):
             for names, index in ((parents, as_parent), (children, as_child)):
                 for name in names:

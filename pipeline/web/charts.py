@@ -71,7 +71,7 @@ def draw(series: Sequence[Series], axis: Axis, zoom: Callable[[int, int], str]) 
         present = [one for one in series if one.counts[bucket]]
         tooltip = f"{axis.label(start)}: " + ", ".join(f"{one.counts[bucket]:,} {one.name}" for one in present)
         link = {"href": zoom(start, end), "tabindex": "-1"}
-        height, stack = 0.0, []
+        height, stack = 0.0, list[dict[str, object]]()
         for one in present:
             height += max(one.counts[bucket], top * _LEAST_HEIGHT)
             value = min(height, top), start + axis.step * 0.08, end - axis.step * 0.08

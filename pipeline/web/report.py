@@ -89,7 +89,7 @@ def write_report(
 
 
 @contextmanager
-def temporary_store(records: Iterable[Record]) -> Iterator[Store]:
+def temporary_store(records: Iterable[Record] = ()) -> Iterator[Store]:
     """So that results which are in no store can be asked the same questions."""
     with (
         tempfile.TemporaryDirectory(prefix="condorscope-") as directory,

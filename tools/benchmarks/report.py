@@ -7,18 +7,19 @@ import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 
 from msgspec import structs
 from playwright.sync_api import sync_playwright
 
 from pipeline.drivers.local import analyze_records
-from pipeline.reports.html import write_html
 from pipeline.settings.root import Settings
 from pipeline.simulate.scenario import Scenario
 from pipeline.simulate.simulation import Simulation
 from pipeline.simulate.storms import random_storms
+from pipeline.web.report import temporary_store, write_report
+from tools.benchmarks.store_history import TIMES
 
 
 def repeated(attempts, period):
@@ -28,8 +29,8 @@ def repeated(attempts, period):
         for one in attempts:
             yield structs.replace(
                 one,
-                started=one.started + shift,
-                failed_at=one.failed_at and one.failed_at + shift,
+                id=f"{copy}-{one.id}",
+                **{name: time + shift for name in TIMES if (time := getattr(one, name, None))},
                 execute_host=f"r{copy % 20}-{one.execute_host}",
                 lines=tuple(structs.replace(line, time=line.time + shift) for line in one.lines),
             )
@@ -80,7 +81,9 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         path = (args.keep or Path(scratch, "report.html")).resolve()
         start = time.process_time()
-        write_html(path, islice(repeated(sample, base.duration), args.attempts), results.incidents, results.findings)
+        attempts = islice(repeated(sample, base.duration), args.attempts)
+        with temporary_store(chain(attempts, results.incidents, results.findings)) as store:
+            write_report(path, store)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         print(
             f"write: {time.process_time() - start:.0f} CPU s, peak {peak:.0f} MiB, {path.stat().st_size / 1e6:.1f} MB"

@@ -16,7 +16,7 @@ from shippers.mask import mask
 
 PERIOD = 6 * 3600
 STEP = 900  # simulated seconds per write
-_TIMES = (
+TIMES = (
     *("started", "ended", "failed_at", "disconnected_since", "lost_contact", "transferring_since", "job_started"),
     *("job_ended", "checkpointed", "reconnected", "slot_freed", "claim_ended"),
     *("first_failure", "last_failure", "opened", "resolved"),
@@ -65,7 +65,7 @@ class _Copy:
             return replace(item, attempt_id=self.id(item.attempt_id), incident_id=self.id(item.incident_id))
         if not isinstance(item, Attempt | Incident):
             return item
-        changes = {name: time + self.seconds for name in _TIMES if (time := getattr(item, name, None))}
+        changes = {name: time + self.seconds for name in TIMES if (time := getattr(item, name, None))}
         if isinstance(item, Attempt):
             changes["job"] = item.job and f"{self.number}00{item.job}"
             changes["execute_host"] = self.hosts.get(item.execute_host, item.execute_host)

@@ -118,7 +118,12 @@ def checks(trial, contents, store, tracker):
         ("attempts", f"{attempts:,}", f"{contents.attempts:,}", attempts == contents.attempts),
         ("incidents", f"{len(found)}: {', '.join(found[:3])}", f"1: site {LOST_SITE}", found == [f"site {LOST_SITE}"]),
         ("attempts in it", f"{counted:,}", f"{contents.lost:,}, within 1%", abs(counted / contents.lost - 1) <= 0.01),
-        ("tickets", f"{len(titles)}: {' | '.join(title[:70] for title in titles[:2])}", "1", len(titles) == 1 and LOST_SITE in titles[0]),
+        (
+            "tickets",
+            f"{len(titles)}: {' | '.join(title[:70] for title in titles[:2])}",
+            "1",
+            len(titles) == 1 and LOST_SITE in titles[0],
+        ),
     ]
 
 

@@ -27,7 +27,7 @@ def commands_for(
     fitting = [rule for rule in rules if rule.stage in stages and rule.fits(incident.cause, incident.kind)]
     commands: list[Command] = []
     for rule in sorted(fitting, key=lambda rule: stages.index(rule.stage)):
-        rows, own = values.rows(rule), []
+        rows, own = values.rows(rule), list[Command]()
         for number, row in enumerate(rows):
             if own and (number >= MAX_REPEATS[rule.stage] or sum(len(one.text) for one in own) >= MAX_CHARACTERS):
                 if rule.stage != "check":

@@ -43,7 +43,7 @@ def groups_in(episode: Sequence[Wait]) -> list[Group]:
     queued = _by_submit_host("transfer_queue", [wait for wait in episode if wait.queued])
     kind: Kind = "held_slots" if episode[0].stage == "leaving" else "stalled_transfers"
     active = [wait for wait in episode if not wait.queued]
-    left, named = active, []
+    left, named = active, list[Group]()
     while left and len(named) < MAX_PLACES and (place := _most_shared(left)):
         named.append(Group(kind, place, tuple(wait for wait in left if _is_at(wait, place))))
         left = [wait for wait in left if not _is_at(wait, place)]

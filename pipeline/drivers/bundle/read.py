@@ -3,7 +3,7 @@
 import os
 import tarfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -93,8 +93,8 @@ class BundleLogs(LogSet):
     def judge(self, incidents: Iterable[Incident]) -> DisputeVerdict:
         return judge(self._manifest, incidents)
 
-    def chunks(self) -> Iterator[Chunk | Gap]:
-        for chunk in super().chunks():
+    def chunks(self, hosts: Container[str] | None = None) -> Iterator[Chunk | Gap]:
+        for chunk in super().chunks(hosts):
             if not (host := self._manifest.hosts.get(chunk.host)):
                 yield chunk
             elif isinstance(chunk, Gap):

@@ -177,8 +177,8 @@ class _Consumer(driver.Consumer):
         for place, fetched in (await self._thread.call_thread(self._thread.fetch, reader.positions())).items():
             if self.flow_active and reader.announce(place, fetched) and fetched.records:
                 offset, key, value, timestamp = fetched.records[0]
-                fields = offset, timestamp, _APPEND_TIME, None, key, value, None
-                yield place, ConsumerMessage(*place, *fields, tp=place, generation_id=self.app.consumer_generation_id)
+                fields = place.topic, place.partition, offset, timestamp, _APPEND_TIME, None, key, value, None
+                yield place, ConsumerMessage(*fields, tp=place, generation_id=self.app.consumer_generation_id)
 
     async def perform_seek(self) -> None:
         """Every fetch seeks for itself."""

@@ -7,7 +7,7 @@ import msgspec
 
 from pipeline.answers import Answered, AnswerIndex
 from pipeline.store.store import Store
-from pipeline.tickets.admit import is_silenced
+from pipeline.tickets.matching import is_silenced
 from pipeline.web.scope import IN_POOL, SINCE, UNTIL, Scope, all_time
 from schemas.records import Delivery, Incident
 
