@@ -20,8 +20,9 @@ demo-stack: $(READY)
 servers: $(READY)
 	@$(BIN)/python -m deploy.stack.servers
 
+# Many tests wait for a server, so three run at once.
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 # The steps from log line to incident, which need no server.
 test-quick: $(READY)

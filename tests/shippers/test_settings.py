@@ -28,7 +28,7 @@ def test_flags_outrank_variables_which_outrank_the_file(tmp_path, encoding):
         "CONDORSCOPE_LOGS_YEAR": "1",
     }
     settings = load(tmp_path, text, encoding, {"pool": "flag", "ship.host": None}, **variables)
-    assert (settings.pool, settings.ship.host, settings.ship.log_dir) == ("flag", "variable", "file")
+    assert (settings.pool, settings.ship.host, settings.ship.log_dir) == ("flag", "variable", str(tmp_path / "file"))
     assert (settings.kafka.brokers, settings.kafka.tls) == (("a:1", "[::1]:2"), True)
 
 

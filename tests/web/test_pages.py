@@ -57,6 +57,7 @@ def client(store):  # noqa: F811
     client.empty = {name: client.get(f"/{name}") for name in PAGES}
     store.write(records(time.time()), version=1)
     seen = {"kind": "execute_host", "key": "exec1", "cause": "scratch_full", "severity": "critical"}
+    seen["first_failure"] = START
     store.add_answer(Answer(id="a", pool="live", incident_id="former", action="ack", time=START, author="ana", **seen))
     return client
 

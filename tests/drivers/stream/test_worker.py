@@ -109,7 +109,7 @@ def test_a_replay_through_new_topics_replaces_the_rows(deploy, unique_name):
     ("settings", "complaint"),
     [
         ('worker.listen = "everywhere"', "worker.listen must be ADDRESS:PORT or off"),
-        ('kafka.ca_file = "no-such.pem"', "cannot use kafka.ca_file no-such.pem"),
+        ('kafka.ca_file = "no-such.pem"', "cannot use kafka.ca_file {folder}/no-such.pem"),
         ('tickets.targets.chat = {type = "slack", secret_env = "NOT_SET_ANYWHERE"}', "ticket target chat"),
     ],
 )
@@ -118,5 +118,5 @@ def test_a_bad_setting_stops_it_at_once_with_one_line(settings, complaint, tmp_p
     config.write_text(f'kafka.brokers = ["{LOOPBACK}:{free_port()}"]\n{settings}\n')
     done = subprocess.run([*CONDORSCOPE, "worker", f"--config={config}"], capture_output=True, text=True, timeout=60)
     assert done.returncode == 1
-    assert done.stderr.splitlines()[-1].startswith(f"condorscope: {complaint}")
+    assert done.stderr.splitlines()[-1].startswith(f"condorscope: {complaint.format(folder=tmp_path)}")
     assert "Traceback" not in done.stderr
