@@ -54,21 +54,34 @@ def _other_trouble(pool):
     disk = {"cause": "disk_full", "error": "No space left", "suspects": ("execute_host",), "file": None, "owner": "bob"}
     for number in range(5):  # a black hole, and one that was repaired
         yield failure(
-            pool, f"hole{number}", STORM + 120 * (number + 1), job=f"20.{number}", execute_host="exec8", **disk
+            pool,
+            f"hole{number}",
+            STORM + 120 * (number + 1),
+            job=f"20.{number}",
+            execute_host="exec8",
+            execute_version="25.0.1",
+            **disk,
         )
         yield failure(
-            pool, f"was{number}", NOW - 30 * HOUR + 120 * number, job=f"19.{number}", execute_host="exec9", **disk
+            pool,
+            f"was{number}",
+            NOW - 30 * HOUR + 120 * number,
+            job=f"19.{number}",
+            execute_host="exec9",
+            execute_version="24.0.1",
+            **disk,
         )
     yield incident(pool, "repaired", kind="execute_host", key="exec9", cause="disk_full", **_resolved(NOW - 30 * HOUR))
     for number in range(4):
         started = NOW - (number + 2) * HOUR - 900
         done = {"outcome": "completed", "ended": started + 60, "ran": True, "logs": ("shadow",)}
+        done["execute_version"] = "24.0.1"
         yield attempt(
             pool, f"done{number}", started, submit_host="submit1", job=f"30.{number}", execute_host="exec9", **done
         )
     for number in range(6):  # a job that never starts
         loop = {"job": "77.0", "execute_host": "exec3", "owner": "carol", "file": "/home/carol/in", "seconds_lost": 30}
-        yield failure(pool, f"loop{number}", NOW - (number + 2) * HOUR, error="No such file", **loop)
+        yield failure(pool, f"loop{number}", NOW - (number + 2) * HOUR, error="No such file", side="user", **loop)
     yield incident(pool, "loop", kind="job", key="submit1#77.0", **_resolved(NOW - 7 * HOUR) | {"state": "withdrawn"})
     yield Membership(pool=pool, attempt_id="loop5", incident_id="loop")
     busy = {"submit_host": "submit2", "cause": "shadow_unresponsive", "suspects": ("submit_host",), "file": None}

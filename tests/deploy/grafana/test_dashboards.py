@@ -177,7 +177,9 @@ def records(pool):
 def answers(pool):
     seen = {"pool": pool, "kind": "file_server", "key": SERVER, "cause": "file_server", "severity": "minor"}
     note = {"action": "note", "author": "ben", "text": "Restarted it."}
-    yield Answer(id=f"{pool}1", incident_id="early", action="ack", time=STORM + 90, author="ann", first_failure=STORM, **seen)
+    yield Answer(
+        id=f"{pool}1", incident_id="early", action="ack", time=STORM + 90, author="ann", first_failure=STORM, **seen
+    )
     yield Answer(id=f"{pool}2", incident_id="before", time=NOW - 19 * DAY, first_failure=NOW - 20 * DAY, **note, **seen)
 
 
