@@ -51,7 +51,14 @@ class Redactor:
         data, source = mask(data, self._contains), source_of(stream)
         if not source or source.form == "lines":
             return data
-        if source.form == "events":
+        if b"\r\n" not in data:
+            return self._listed(source.form, data)
+        # Line ends stay, so that a file is recognised whether they were changed before this or after.
+        kept = self._listed(source.form, data.replace(b"\r\n", b"\n")).split(b"\n")
+        return b"\n".join([new + old[len(new) :] for new, old in zip(kept, data.split(b"\n"))])
+
+    def _listed(self, form: str, data: bytes) -> bytes:
+        if form == "events":
             return _MAY_HOLD_ATTRIBUTES.sub(lambda line: b"\n" + self._event_line(line[1]), b"\n" + data)[1:]
         spellings, ad_line = self._spellings, self._ad_line
         lines = data.split(b"\n")

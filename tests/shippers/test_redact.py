@@ -35,6 +35,7 @@ def test_real_files_lose_their_secrets_wherever_they_are_cut(host, stream):
     assert b"Exec format error" in redacted or stream == "history"
     assert len(redacted) == len(data)
     assert b"".join(REDACT(stream, line) for line in data.splitlines(keepends=True)) == redacted
+    assert REDACT(stream, data.replace(b"\n", b"\r\n")) == redacted.replace(b"\n", b"\r\n")
 
 
 def test_json_and_xml_stay_well_formed_with_the_listed_values():

@@ -207,11 +207,11 @@ class Run:
                 if not goes_on():
                     self._replaying = False
                     return
-                lines, *results = self._driver.feed(replayed.chunk)
+                lines, *results = self._driver.feed(replayed.chunk, None, replayed.begins)
                 assert isinstance(lines, LineBatch)
                 progress.latest = max(progress.latest, lines.times_ms[-1] / 1000)
                 self._lines += len(lines.offsets)
-                self._take([*filter(None, [replayed.changed(lines)]), *results])
+                self._take([*filter(None, [replayed.changed(lines)]), *results], replayed.begins)
         self._hold(self._driver.finish())
         self._commit()
         self._retire(store, logs, first_version)

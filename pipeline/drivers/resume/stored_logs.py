@@ -63,6 +63,7 @@ class Replayed(NamedTuple):
     file_id: str
     stream: str  # as stored
     block: Block
+    begins: float  # all logs have been given up to this time
 
     def changed(self, lines: LineBatch) -> LineBatch | None:
         """The chunk's lines as they were now read, unless the store has them so."""
@@ -101,7 +102,7 @@ class StoredLogs:
             block = Block(whole.offsets[own], whole.stored_times[own], whole.texts[own], whole.remasked)
             if block.texts:
                 chunk = self._chunk(file, block.texts, place.ends, place.utc_offset)
-                yield Replayed(chunk._replace(stream=stream), file.id, file.stream, block)
+                yield Replayed(chunk._replace(stream=stream), file.id, file.stream, block, place.begins)
 
     def _places(self, stream: str, files: list[tuple[_File, Part]]) -> Iterator[tuple[_Place, str, _File, Part]]:
         return ((place, stream, file, part) for file, part in files for place in file.blocks if part.first < part.stop)

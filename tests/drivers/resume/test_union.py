@@ -219,3 +219,20 @@ def test_watch_follows_on_from_a_backlog_with_a_title_and_half_a_line(pool, logs
     watch(logs({"ap1/ShadowLog": lines}), tmp_path / "store")
     assert "again" not in caplog.text
     assert sorted(line[3].encode() + b"\n" for line in views(tmp_path / "store")["lines"]) == sorted(map(mask, lines))
+
+
+def test_with_every_source_watch_goes_on_from_its_backlog_and_a_replay_invents_nothing(tmp_path, caplog, monkeypatch):
+    caplog.set_level("INFO", "pipeline.drivers")
+    monkeypatch.setattr("pipeline.drivers.local.BATCH", 100)
+    scenario = Scenario(seed=4, slots=60, duration=1800, files="all", storms=(Storm("full_disk", 600, 900),))
+    files = defaultdict(list)
+    for _, chunks in Simulation(scenario).steps(scenario.duration):
+        for chunk in chunks:
+            files[f"{chunk.host}/{chunk.stream}"].append(chunk.data)
+    assert any(b"\r\n" in data[0] for name, data in files.items() if name.endswith("history"))
+    folder, store = lay_out(tmp_path / "logs", files), tmp_path / "store"
+    watch(folder, store)
+    assert "again" not in caplog.text
+    assert analyze(folder, store, settings_with(detect_major_attempts=51))
+    with open_store(settings_with(), store, write=False) as opened:
+        assert opened.query("SELECT kind, state != 'withdrawn' FROM incidents").rows == [("execute_host", 1)]
