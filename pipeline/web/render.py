@@ -10,6 +10,8 @@ from pipeline.answers import describe_answer, describe_earlier
 from pipeline.hours import words
 from pipeline.reports.diagnosis import diagnosis, job_and_place, time_of_day
 from pipeline.reports.missing import missing_logs
+from pipeline.reports.story import trouble_section
+from pipeline.story.job import USES
 from pipeline.text import counted, duration, iso_time, printable, some
 from pipeline.web import charts, hostmap
 from pipeline.web.queries.attempts import PER_PAGE
@@ -54,6 +56,8 @@ def templates() -> jinja2.Environment:
         shell=shlex.join,
         some=some,
         submit_sources=SUBMIT_SOURCES,
+        trouble_section=trouble_section,
+        uses=USES,
         version=__version__,
         words=words,
     )

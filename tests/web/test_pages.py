@@ -124,6 +124,11 @@ def test_a_job_shows_the_lines_of_one_attempt_and_of_no_neighbour(client):
     shadow, starter = (re.findall(r"line (\d+)", part) for part in page.split('<div class="log ')[1:])
     assert (shadow, starter) == (["1", "3", "4"], ["2", "3", "4"])
     assert "2 attempts" in words(page, "attempts")
+
+
+def test_a_job_and_a_dag_open_with_their_stories(client):
+    assert words(get(client, "job", id="ap1#12.0", pool="logs"), "story").startswith("Job 12.0 ")
+    assert words(get(client, "dag", id="ap2.example.org#7", pool="logs"), "story").startswith("DAG 7.0 ")
     assert "None was paired" in get(client, "attempt", id="logs-2")
 
 

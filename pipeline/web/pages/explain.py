@@ -46,7 +46,7 @@ def explain(request: Request, settings: Settings) -> tuple[Page, int]:
         return page(422, text, f"This cannot be explained: {error}")
     finally:
         _one_at_a_time.release()
-    return page(200, text, summary=summary, incidents=found.incidents)
+    return page(200, text, summary=summary, incidents=found.incidents, stories=found)
 
 
 def _drain(request: Request) -> None:

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from werkzeug.exceptions import NotFound
 
+from pipeline.drivers.story import JobId, Stories, stored_records, stories_of
+from pipeline.knowledge.tables import load_knowledge
 from pipeline.web.pages import Page
 from pipeline.web.pages.find import one_submitter
 from pipeline.web.queries.attempts import MAX_OF_JOB, whole_attempts
@@ -26,7 +28,15 @@ def job(visit: Visit) -> Page:
     asked = _by_id(visit, scope, visit.args["attempt"]) if "attempt" in visit.args else []
     chosen = (asked or [one for one in attempts if one.outcome == "failed"] or attempts)[-1]
     values = {"name": scope.subject.name, "attempts": attempts, "is_cut": len(attempts) == MAX_OF_JOB}
-    return Page("job.html", values | _attempt(visit, scope, attempts, chosen))
+    return Page("job.html", values | _attempt(visit, scope, attempts, chosen) | {"stories": stories(visit, scope)})
+
+
+def stories(visit: Visit, scope: Scope) -> Stories:
+    """Of the job or the DAG that `one_submitter` chose."""
+    wanted = JobId.parse(scope.subject.name)
+    assert wanted
+    records = stored_records(visit.store, wanted, scope.pool)
+    return stories_of(records, wanted.job, load_knowledge(visit.settings.logs.rules))
 
 
 def attempt(visit: Visit) -> Page:
@@ -35,9 +45,8 @@ def attempt(visit: Visit) -> Page:
     if not (found := _by_id(visit, scope, name)):
         raise NotFound(f"There is no attempt {name} in the store. A later log may have joined it to another.")
     scope = scope.narrowed("id = {attempt:String}", attempt=name)
-    return Page(
-        "job.html", {"name": None, "attempts": found, "is_cut": False} | _attempt(visit, scope, found, found[0])
-    )
+    values = {"name": None, "attempts": found, "is_cut": False, "stories": None}
+    return Page("job.html", values | _attempt(visit, scope, found, found[0]))
 
 
 def _by_id(visit: Visit, scope: Scope, name: str) -> list[Attempt]:

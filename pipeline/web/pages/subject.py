@@ -8,6 +8,7 @@ from pipeline.knowledge.tables import load_knowledge
 from pipeline.web.overview import overview
 from pipeline.web.pages import Page, Redirect
 from pipeline.web.pages.find import one_submitter
+from pipeline.web.pages.job import stories
 from pipeline.web.queries import attempts, health
 from pipeline.web.queries.activity import Activity, activity, extent
 from pipeline.web.queries.incidents import of_attempts
@@ -16,6 +17,7 @@ from pipeline.web.visit import Visit
 
 NAMED = ("host", "site", "user", "path", "cause")
 NUMBERED = ("cluster", "dag")
+MAX_IN_STORY = 5000  # attempts of a DAG; `explain --job` tells a larger one
 _OF_A_PATH = "Attempts that failed on this path or on one below it, and others that name one as an input."
 
 
@@ -53,12 +55,15 @@ def numbered(visit: Visit) -> Page | Redirect:
         return chosen
     ever = extent(visit.store, chosen) or (0, 1)
     scope = visit.scope(chosen.subject) if visit.has_range else replace(chosen, since=ever[0], until=ever[1])
-    page, number = _page(visit, scope, None), visit.page_number("jobs")
+    counted = activity(visit.store, scope)
+    page, number = _page(visit, scope, counted), visit.page_number("jobs")
+    if visit.page == "dag" and not visit.has_range and counted.attempts <= MAX_IN_STORY:
+        page.values["stories"] = stories(visit, chosen)
     page.values.update(ever=ever, jobs=attempts.jobs(visit.store, scope, number), jobs_page=number)
     return page
 
 
-def _page(visit: Visit, scope: Scope, counted: Activity | None) -> Page:
+def _page(visit: Visit, scope: Scope, counted: Activity) -> Page:
     found, page = of_attempts(visit.store, scope, visit.now), visit.page_number()
     values = {
         "scope": scope,
@@ -67,6 +72,5 @@ def _page(visit: Visit, scope: Scope, counted: Activity | None) -> Page:
         "failures": attempts.failures(visit.store, scope, page),
         "page": page,
     }
-    return Page(
-        "subject.html", values | {"about": []} | dict.fromkeys(("status", "findings", "changes", "jobs", "held"))
-    )
+    optional = dict.fromkeys(("status", "findings", "changes", "jobs", "held", "stories"))
+    return Page("subject.html", values | {"about": []} | optional)
