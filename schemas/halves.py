@@ -104,6 +104,7 @@ class Half(Record, kw_only=True, gc=False):
     version: str | None = None  # HTCondor's, on this host
     pilot: str | None = None
     node: int | None = None  # of a parallel job
+    program: str | None = None  # the job's own, without its directory
     facts: Facts = {}  # noqa: RUF012 (each gets its own; never changed in place, so that copies can share it)
     stream: str = ""  # of an event log or a history; several may tell of one attempt
     in_utc: bool = False  # its times do not depend on the zone that the host's logs are read in

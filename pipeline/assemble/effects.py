@@ -1,5 +1,6 @@
 """What a recognised line does to a half, whichever daemon wrote it."""
 
+import ntpath
 import re
 from typing import Any
 
@@ -61,6 +62,8 @@ def fill_in(half: Half, groups: dict[str, str | None]) -> None:
             half.owner = owner_of(value)
         elif group == "slot":
             half.slot = value
+        elif group == "program":
+            half.program = ntpath.basename(value[:MAX_TEXT])
 
 
 EVENTS = frozenset(

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from pipeline.assemble.effects import learn
+from pipeline.assemble.effects import fill_in, learn
 from pipeline.parse.classads import Ad
 from pipeline.parse.faults import MAX_TEXT, as_the_owner_knows_it
 from schemas.halves import Half
@@ -18,6 +18,7 @@ _NO_INPUT = ("/dev/null", "NUL")
 
 def learn_about_job(half: Half, ad: Ad, site_attributes: Sequence[str]) -> None:
     half.owner = owner_in(ad) or half.owner
+    fill_in(half, {"program": ad.text("cmd")})
     dag, image = ad.integer("dagmanjobid"), ad.text("containerimage", "dockerimage")
     site = name_in(ad, *site_attributes)
     learn(

@@ -1,5 +1,6 @@
 """Fills in what an admin needs to know about a failed attempt."""
 
+import ntpath
 import re
 from collections.abc import Sequence
 
@@ -26,6 +27,8 @@ def describe_failure(
     best = blames[0]
     fault = best.fault
     rule = knowledge.rules.get(fault.rule) or Rule(id=fault.rule)
+    if fault.cause == "exec_failed" and rule.side is None and _is_the_hosts_program(fault.file, sides):
+        rule = knowledge.rules.get("wrapper-missing", rule)
     phase = fault.phase or next((blame.fault.phase for blame in blames if blame.fault.phase), None)
     name = rule.in_transfer if rule.in_transfer and phase in ("input", "output") else fault.cause
     cause = knowledge.causes.get(name) or knowledge.causes["unknown"]
@@ -56,6 +59,14 @@ def describe_failure(
     _infer_hold_code(attempt, sides)
     attempt.codes = explain_codes(attempt, sides, knowledge.codes)
     attempt.lines = _lines(sides, best, offset)
+
+
+def _is_the_hosts_program(file: str | None, sides: Sides) -> bool:
+    """The starter says the same of a wrapper that it cannot start as of the job's own program."""
+    own = {half.program.lower() for half in sides if half and half.program}
+    if not file or not own or not _ABSOLUTE.match(file) or any("$$" in name for name in own):
+        return False
+    return ntpath.basename(file).lower() not in own
 
 
 def _next_step(attempt: Attempt, advice: Rule | Cause, sides: Sides) -> str:

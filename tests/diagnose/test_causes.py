@@ -1,6 +1,8 @@
 import pytest
 
+from pipeline.drivers.local import analyze_records
 from pipeline.knowledge.tables import load_knowledge
+from tests.core.delivery import SETTINGS, chunk
 from tests.core.scenes import attempt_of, schedd, shadow, shadow_exit, startd, starter
 
 SEND = "SHADOW at 192.0.2.10 failed to send file(s) to <192.0.2.20:4100>"
@@ -340,3 +342,40 @@ def test_the_hold_code_is_the_one_that_condor_q_shows():
     )
     assert (attempt.hold_code, attempt.hold_subcode) == (12, 2)
     assert [code for code in attempt.codes if "hold code" in code] == ["hold code 12: output transfer failed"]
+
+
+NO_SHELL = "invalid interpreter (/bin/ksh) specified on first line of script (errno=2: 'No such file or directory')"
+
+
+@pytest.mark.parametrize(
+    ("failed", "program", "side"),
+    [
+        ("/usr/libexec/site.sh", "/home/pat/run.sh", "execute"),
+        ("/sw/bin/task", "/sw/bin/task", "user"),
+        ("/sw/bin/task.LINUX", "/sw/bin/task.$$(OpSys)", "user"),
+        (f"{BOX}/run.sh", "/home/pat/other.sh", "user"),
+    ],
+)
+def test_a_program_that_is_not_the_jobs_is_the_hosts_wrapper(failed, program, side):
+    ad = f"""ClusterId = 12
+        ProcId = 3
+        Cmd = "{program}"
+        JobStatus = 5
+        JobCurrentStartDate = 1741942800
+        RemoteHost = "slot1@exec1.example.org"
+        HoldReasonCode = 6
+        HoldReason = "Error from slot1@exec1.example.org: Failed to execute '{failed}': {NO_SHELL}"
+        *** EPOCH ClusterId=12 ProcId=3 RunInstanceId=0 Owner="pat" CurrentTime=1741942802"""
+    text = "\n".join(line.strip() for line in ad.splitlines())
+    [attempt] = analyze_records([chunk("submit1.example.org", "epoch_history", text)], SETTINGS).attempts
+    assert (attempt.cause, attempt.side) == ("exec_failed", side)
+    assert (attempt.suspects == ("execute_host",)) == (side == "execute")
+
+
+def test_the_starter_alone_tells_its_wrapper_from_the_job():
+    lines = (
+        f"Using wrapper /usr/libexec/site.sh to exec {BOX}/run.sh 5",
+        "Create_Process(/usr/libexec/site.sh): child exec failed due to bad interpreter (/bin/ksh)",
+    )
+    attempt = attempt_of(starter=starter(*lines, job=None))
+    assert (attempt.side, attempt.file, attempt.suspects) == ("execute", "/usr/libexec/site.sh", ("execute_host",))
