@@ -2,7 +2,19 @@
 
 import pytest
 
-from tests.detect.support import DISK, LOST, MISSING, START, STORAGE, attempt, detect, failure, failures, successes
+from tests.detect.support import (
+    DISK,
+    LOST,
+    MISSING,
+    START,
+    STORAGE,
+    attempt,
+    detect,
+    failure,
+    failures,
+    status,
+    successes,
+)
 
 FETCH = STORAGE | {"cause": "plugin_failed", "suspects": ("file_server", "execute_host", "job", "cluster")}
 NOT_FOUND = MISSING | {"cause": "plugin_failed"}
@@ -54,6 +66,32 @@ def test_killed_pilots_of_one_slot_are_one_incident(named, kind):
     (incident,) = detect(killed, others).incidents
     assert (incident.kind, incident.attempts) == (kind, 40)
     assert incident.evidence[1] == "Elsewhere in that time, none failed in this way and 400 ran on."
+
+
+@pytest.mark.parametrize(("lost", "culprit"), [(6, ("site", "north")), (3, ("execute_host", "wn0.north"))])
+def test_a_site_is_named_while_its_jobs_still_wait_and_their_ads_are_not_written(lost, culprit):
+    earlier = [each for n in range(6) for each in successes(2, **at_site("north", n))]
+    running = {"ran": True, "ended": None, "site": None}
+    jobs = [
+        attempt(100, disconnected_since=START + 900 + n if n % 6 < lost else None, **at_site("north", n) | running)
+        for n in range(48)
+    ]
+    elsewhere = [attempt(100, **at_site("south", n) | running) for n in range(100)]
+    assert detect(earlier, jobs, elsewhere, [status("submit1", 1300)]).culprits == [culprit]
+
+
+@pytest.mark.parametrize(("strays", "key"), [(1, "/nfs/lab"), (2, "/nfs/lab"), (4, "/nfs")])
+def test_an_accident_or_two_do_not_widen_a_lost_mount(strays, key):
+    storm = [failure(300 + 12 * n, STORAGE, file=f"/nfs/lab/{n % 3}/{n}.dat", cluster=n % 3) for n in range(60)]
+    beside = failures(strays, STORAGE, at=500, file="/nfs/other/{}.dat", cluster=7)
+    assert detect(storm, beside).culprits == [("directory", key)]
+
+
+def test_a_late_straggler_does_not_hand_the_storm_to_the_directory_above():
+    path = "/nfs/lab/{}.dat".format
+    storm = [failure(time, STORAGE, file=path(time), cluster=time % 3) for time in (*range(0, 76, 4), 106)]
+    readers = successes(2, at=103, every=1, input_files=(path(0),))
+    assert detect(storm, readers).culprits == [("directory", "/nfs/lab")]
 
 
 def test_one_bad_node_is_not_its_site():

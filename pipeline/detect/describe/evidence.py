@@ -9,7 +9,7 @@ from pipeline.detect.observe.failures import Failures, Trial
 from pipeline.detect.observe.index import commonest
 from pipeline.detect.observe.restarts import SLACK, Restarts
 from pipeline.detect.observe.successes import POOL, Successes
-from pipeline.detect.rules import PERIOD, period_of
+from pipeline.detect.rules import HISTORY, PERIOD, period_of
 from pipeline.detect.score.cost import Costs, tried
 from pipeline.detect.score.trials import Trials, merged
 from pipeline.text import NAMES_SHOWN, counted, duration, plain_time, some
@@ -50,6 +50,7 @@ class Evidence:
         self._did_well = _DID_WELL[self._trial]
         self._rivals = list(self._sole_others())
         self.rival = None if chain.loop else self._close_rival()
+        self.site = self._whole_site(successes)
 
     def sentences(self) -> tuple[str, ...]:
         summary, culprit = self._summary, self._culprit
@@ -63,7 +64,12 @@ class Evidence:
             found.append(f"The one fault shows as {', '.join(f'{cause} ({count:,})' for cause, count in causes)}.")
         if culprit.hosts:
             hosts = some(summary.some("execute_host", NAMES_SHOWN), summary.count("execute_host"))
-            found.append(f"The hosts are {hosts}; {culprit.key} only lends the incident its name.")
+            why = (
+                f"they are all that ran jobs at {self.site}"
+                if self.site
+                else f"{culprit.key} only lends the incident its name"
+            )
+            found.append(f"The hosts are {hosts}; {why}.")
             late = sorted({f.execute_host or "" for f in self._own if f.time > self._last - 3 * PERIOD})
             if 2 * len(late) < len(culprit.hosts):
                 found.append(f"In its last {duration(3 * PERIOD)}, only {some(late)} failed.")
@@ -99,6 +105,21 @@ class Evidence:
             host = summary.some("execute_host", 1)[0]
             found.append(f"Not {host}: every failure was there, but an execute host cannot cause this one.")
         return tuple(found)
+
+    def _whole_site(self, successes: Successes) -> str | None:
+        """The site of which a group of pilots' hosts is all. An ad names it only at the end, so earlier ones tell."""
+        hosts, since = set(self._culprit.hosts), self._first - HISTORY
+        if not hosts or not all(failure.on_pilot for failure in self._own):
+            return None
+        earlier = (each for host in hosts for each in successes.of(("execute_host", host)).ended(since, self._last))
+        known = {(each.execute_host, each.origin.site) for each in earlier if each.origin.site}
+        sites = {site for _, site in known}
+        if len(sites) != 1 or 2 * len(known) < len(hosts):
+            return None
+        [site] = sites
+        others = {each.execute_host for each in successes.of(("site", site)).ended(since, self._last)} - hosts
+        spared = sum(self._count(Culprit("execute_host", host)) for host in others if host)
+        return site if spared < MIN_BYSTANDERS else None
 
     def _count(self, culprit: Culprit) -> int:
         return sum(t.exactly(self._first, self._last) for t in self._trials.against(culprit, self._own, self._trial))

@@ -44,11 +44,12 @@ def write_up(
     sides = _SIDES[culprit.within]
     side = commonest(summary.sides) if commonest(summary.sides) in sides else sides[0]
     is_local = culprit.kind in ("file", "directory") and not culprit.scope
+    site = evidence and evidence.site
     incident = Incident(
         pool=pool,
         id=id_of(pool, summary),
-        kind=culprit.kind,
-        key=_spelled(chain),
+        kind="site" if site else culprit.kind,
+        key=site or _spelled(chain),
         cause=summary.cause,
         title="",
         state="open",
@@ -127,7 +128,7 @@ def _title(incident: Incident, chain: Chain, rival: Culprit | None, why: str) ->
     elif culprit.scope:
         key += f" of {culprit.scope}"
     verbs = {"reading": "writing", "from_": "to"} if _is_written(incident) else {"reading": "reading", "from_": "from"}
-    what = KINDS[culprit.kind].wording.format(key=key, **verbs)
+    what = KINDS[incident.kind].wording.format(key=key, **verbs)
     if incident.is_of_several_hosts:
         what = f"failed on {incident.hosts:,} execute hosts together ({key} and {incident.hosts - 1:,} more)"
     if culprit.kind == "job":

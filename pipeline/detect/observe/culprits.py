@@ -76,6 +76,16 @@ def group_of(hosts: list[str]) -> Culprit:
     return Culprit("execute_host", hosts[0], hosts=distinct if len(distinct) > 1 else ())
 
 
+def deepest_of(directory: Culprit, failures: list[Failure]) -> Culprit:
+    """The deepest directory, from this one down, that has all their files."""
+    below = [path for path in paths_of(failures[0].file or "", "") if path.kind == "directory"]
+    below = [path for path in below if path.depth > directory.depth]
+    for failure in failures:
+        if not (below := [path for path in below if path in paths_of(failure.file or "", "")]):
+            return directory
+    return below[-1]
+
+
 def culprits_of(failure: Failure) -> list[Culprit]:
     """Those that its cause allows."""
     suspects = failure.suspects or KINDS

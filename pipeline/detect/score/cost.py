@@ -11,7 +11,7 @@ from functools import cached_property
 from math import lgamma, log, log1p
 from typing import NamedTuple
 
-from pipeline.detect.observe.culprits import KINDS, Culprit, group_of
+from pipeline.detect.observe.culprits import KINDS, Culprit, deepest_of, group_of
 from pipeline.detect.observe.failures import Failure, Trial
 from pipeline.detect.observe.index import commonest
 from pipeline.detect.observe.paths import locate
@@ -26,6 +26,7 @@ SICK, ALL_SICK = 3, 6  # hosts with so many failures are sick in any case, and n
 ALIKE = 3  # for each cluster to which a host's or site's fault is confined
 TOP_SHARE = 0.2  # of the jobs and users whose inputs are unseen, taken to use a top directory
 MOST_CLUSTERS = 4  # of one owner or workflow, that each add 1: more are no greater coincidence
+MANY = 20  # failures in one directory, beside which two elsewhere are strays
 HOMES = ("home", "homes", "user", "users", "people", "scratch", "staging")
 # For each further user who fails under one directory: in a shared data set, in their own folders, and in a top one.
 SHARED, OWN_FOLDER, UNRELATED = 0.5, 1.5, 3.4
@@ -79,10 +80,12 @@ class Costs:
         self.work = 0  # failures looked at
 
     def fault(self, culprit: Culprit, failures: list[Failure]) -> Fault:
-        """A group is cut down to the hosts that these failures are on."""
+        """A group is cut down to the hosts that these failures are on, and a new directory to the one they are in."""
         self.work += len(failures)
         if culprit.hosts:
             culprit = group_of([failure.execute_host or "" for failure in failures])
+        elif culprit.kind == "directory" and culprit not in self.standing:
+            culprit = deepest_of(culprit, failures)
         trial, side = commonest([f.trial for f in failures]), commonest([f.side for f in failures])
         first, last = tried(failures[0]), failures[-1].time
         row = KINDS[culprit.kind]
@@ -141,8 +144,10 @@ class Costs:
             return 0.2 + 2 * (len({failure.origin.cluster for failure in failures}) - 1)
         if culprit.kind in ("job", "cluster", "file"):
             return 0.0
+        if side != "user" and culprit.kind == "directory":
+            return 0.15 * max(4 - culprit.depth, 0) - 0.001 * culprit.depth + _strays(culprit, failures)
         if side != "user":
-            return 0.15 * max(4 - culprit.depth, 0) - 0.001 * culprit.depth if culprit.kind == "directory" else 0.0
+            return 0.0
         origins = {failure.origin for failure in failures}
         clusters = len({origin.cluster for origin in origins})
         if culprit.kind != "directory":
@@ -154,9 +159,7 @@ class Costs:
             owners = len({origin.owner or origin.cluster for origin in origins})
             cost += 1.5 * max(4 - depth, 2 * own_folders)
             cost += (owners - 1) * (UNRELATED if top else OWN_FOLDER if own_folders else SHARED)
-            branches = Counter(locate(failure.file or "").folded(culprit.depth + 1) for failure in failures)
-            if max(branches.values()) == len(failures) - 1 > 1:  # one typo beside a lost directory does not widen it
-                cost += USERS_ACCIDENT
+            cost += _strays(culprit, failures)
         return cost
 
     def _is_top(self, directory: Culprit, failures: list[Failure]) -> bool:
@@ -177,6 +180,14 @@ class Costs:
 def tried(failure: Failure) -> float:
     """When it was put to its trial. A job that exits badly was doomed from its start, if that is recent."""
     return max(failure.started, failure.time - 600) if failure.trial == "exit" else failure.time
+
+
+def _strays(directory: Culprit, failures: list[Failure]) -> float:
+    """An accident or two beside a lost directory must not widen it, so they cost as much within the wider one."""
+    branches = Counter(locate(failure.file or "").folded(directory.depth + 1) for failure in failures)
+    most = max(branches.values())
+    strays = len(failures) - most
+    return strays * accident(failures[0]) if most > 1 and strays <= 1 + (most >= MANY) else 0.0
 
 
 def _has_users_folders(directory: Culprit, failures: list[Failure]) -> bool:
