@@ -1,5 +1,6 @@
 """`make bench-state`: a worker with 100,000 attempts open for days, and a worker whose ClickHouse is away."""
 
+import argparse
 import asyncio
 import time
 from collections import Counter
@@ -126,6 +127,7 @@ def clickhouse_away(stack):
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
     with local_stack() as stack:
         open_attempts(stack)
         clickhouse_away(stack)
