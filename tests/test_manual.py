@@ -35,3 +35,9 @@ def test_the_readme_shows_real_output():
     shown = README.read_text().split("```text\n")[1].split("```")[0]
     demo = subprocess.run([sys.executable, "-m", "pipeline", "demo"], capture_output=True, text=True, check=True)
     assert shown in demo.stdout
+
+
+def test_the_readme_explains_a_real_hold_reason():
+    shown = README.read_text().split("| condorscope explain\n")[1].split("```")[0]
+    reason, command = re.search("Reason +(.*)", shown)[1], [sys.executable, "-m", "pipeline", "explain"]
+    assert subprocess.run(command, input=reason, capture_output=True, text=True, check=True).stdout == shown

@@ -1,4 +1,4 @@
-"""Loads a simulated 20,000-slot pool into a ClickHouse server, and times every dashboard query over its last day.
+"""Loads a simulated 20,000-slot pool into a ClickHouse server, and times every page and dashboard over its last day.
 
 It goes through the real writer, and no merge is forced before the queries run.
 """
@@ -13,7 +13,11 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from pipeline.links import page_url
+from pipeline.settings.root import Settings
 from pipeline.store.open import open_store
+from pipeline.web.app import create_app
+from pipeline.web.guards import Guard
 from schemas.records import LineBatch
 from tests.deploy.grafana.plugin import BOARDS, Datasource
 from tests.store.accounts import ServerWithAccounts
@@ -62,7 +66,7 @@ def report_size(store):
 def choose(store):
     """The last day's largest incident about a file, and one of its attempts."""
     ((end,),) = store.query("SELECT toUnixTimestamp(max(started)) FROM attempts").rows
-    sql = """SELECT pool, incident_id AS incident, job, submit_host, execute_host, file,
+    sql = """SELECT pool, incident_id AS incident, job, submit_host, execute_host, file, owner, cause,
             arraySort(word -> -length(word), tokens(assumeNotNull(file)))[1] AS word
         FROM attempts
         WHERE file IS NOT NULL AND job IS NOT NULL AND execute_host IS NOT NULL AND started > toDateTime({since:Int64})
@@ -96,6 +100,32 @@ def report_panels(grafana, chosen):
     headers = ["dashboard", "narrowed by", "panel", "rows", "rows read", "median s", "slowest s"]
     print(tabulate(table, headers, floatfmt=".2f", intfmt=","))
     print(f"\nSlowest median: {max(row[5] for row in table):.2f} s (target: under 1 s)\n")
+
+
+def report_pages(store, chosen):
+    client = create_app(store, Settings(), Guard(Settings().serve)).test_client()
+    job = f"{chosen['submit_host']}#{chosen['job']}"
+    pages = [
+        *((page, {}) for page in ("", "incidents", "hosts", "hours")),
+        ("incident", {"id": chosen["incident"]}),
+        ("job", {"id": job}),
+        ("cluster", {"id": job.rpartition(".")[0]}),
+        ("host", {"name": chosen["execute_host"]}),
+        ("user", {"name": chosen["owner"]}),
+        ("path", {"name": chosen["file"]}),
+        ("cause", {"name": chosen["cause"]}),
+        ("search", {"q": chosen["word"]}),
+    ]
+    table = []
+    for page, query in pages:
+        seconds = []
+        for _ in range(RUNS):
+            before = time.perf_counter()
+            response = client.get(page_url("", page, **query)[1:])
+            seconds.append(time.perf_counter() - before)
+        table.append((page or "now", response.status_code, len(response.data), statistics.median(seconds)))
+    print(tabulate(table, ["page", "status", "bytes", "median s"], floatfmt=".2f", intfmt=","))
+    print(f"\nSlowest median: {max(row[3] for row in table):.2f} s (target: under 1 s)\n")
 
 
 def report_lookups(grafana, chosen, sizes):
@@ -133,6 +163,7 @@ def main():
         print(loaded.read_text())
         sizes, chosen, grafana = report_size(store), choose(store), Datasource(server)
         report_panels(grafana, chosen)
+        report_pages(store, chosen)
         report_lookups(grafana, chosen, sizes)
 
 
