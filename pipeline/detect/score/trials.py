@@ -137,11 +137,14 @@ class Trials:
 
     def _by_input(self, trial: Trial) -> dict[Culprit, list[Success]]:
         if trial not in self._readers:
-            self._readers[trial] = defaultdict(list)
+            self._readers[trial] = readers = defaultdict(list)
+            alike = defaultdict(list)  # a cluster's jobs often have the same inputs
             for each in self.passed(POOL, trial):
-                for read in {path for file in each.inputs for path in paths_of(file, "")}:
-                    self._readers[trial][read].append(each)
-                    self.work += 1
+                alike[each.inputs].append(each)
+            for inputs, successes in alike.items():
+                for read in {path for file in inputs for path in paths_of(file, "")}:
+                    readers[read] += successes
+                    self.work += len(successes)
         return self._readers[trial]
 
     def sees_inputs(self, failure: Failure, trial: Trial) -> bool:

@@ -39,6 +39,7 @@ _ENVELOPE_BYTES = 128 << 10
 MAX_STEP_FAILURES = 100
 _FAILURE_WINDOW = 3600
 _BACKLOG_INTERVALS = 10
+_RESTORE_FIRST = 30  # seconds for which a worker's other partitions stand back for one that restores its state
 
 
 @dataclass
@@ -52,6 +53,7 @@ class Shared:
     sink: Sink
     health: Health
     step_failures: deque[float] = field(default_factory=lambda: deque(maxlen=MAX_STEP_FAILURES))
+    restoring: dict[str, float] = field(default_factory=dict)  # until when the others stand back, by partition
 
 
 class Partition:
@@ -75,6 +77,8 @@ class Partition:
         """Where to fetch from, if there is room."""
         if not self._has_input.is_set():
             return 0
+        if time.monotonic() < max(self._shared.restoring.values(), default=0):
+            return None
         return self._progress.offset if self._progress and not self._progress.full else None
 
     def in_transit(self) -> bool:
@@ -148,6 +152,8 @@ class Partition:
             started = time.monotonic()
             journal = Journal(shared.client_options, shared.topics.state(self.step), self.place.partition)
             closing.push_async_callback(journal.close)
+            shared.restoring[self._name] = started + _RESTORE_FIRST
+            closing.callback(shared.restoring.pop, self._name, None)
             saved, position = await journal.open()
             state, keys = State(saved), len(saved)
             del saved
@@ -157,6 +163,7 @@ class Partition:
             progress = Progress(self.step, self.place, stage, position, self._letters, self._poison)
             self._progress, self._failure, self.committed = progress, None, position.offset
             closing.callback(setattr, self, "_progress", None)
+            shared.restoring.pop(self._name, None)
             metrics.RESTORES.labels(self.step).inc()
             took = time.monotonic() - started
             log.info("%s goes on from offset %d; %d keys restored in %.1f s.", self._name, position.offset, keys, took)

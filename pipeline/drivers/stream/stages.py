@@ -5,6 +5,7 @@ committed, and each kind of record gets its versions from one partition.
 """
 
 import asyncio
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,6 +31,7 @@ from shippers.redact import Redactor
 
 # A record with no content but the broker's time. A stage that waits has one sent to its own partition at each commit.
 TICK = b"\x00tick"
+_REST = 8  # times as long as the detector took to do all that it had put off
 
 
 class Applied(NamedTuple):
@@ -70,7 +72,7 @@ class Stage:
         raise NotImplementedError
 
     def waiting(self) -> bool:
-        """Whether it holds something back until the broker's time has moved on."""
+        """Whether it holds something back until time has moved on."""
         return False
 
     def displaced(self) -> bool:
@@ -123,15 +125,31 @@ class Detect(Stage):
     def __init__(self, settings: Settings, state: State, sink: Sink, partition: int) -> None:
         self._detector = Detector(settings, state)
         self._statuses: dict[tuple[str, str], HostStatus] = {}
+        self._rests_until, self._unfinished = 0.0, False
+
+    def read(self, key: bytes | None, value: bytes, received: float) -> tuple[Sequence[Any], int]:
+        return ([], 0) if value == TICK else super().read(key, value, received)
 
     def apply(self, items: Sequence[Any], received: float) -> Applied:
         self._statuses |= {(item.pool, item.host): item for item in items if isinstance(item, HostStatus)}
         return Applied(items, self._detector.apply(items))
 
     def settle(self) -> Sequence[Record]:
-        """Statuses go last: to tickets, one means that all of its host's earlier lines have been judged."""
+        """Statuses go last: to tickets, one means that all of its host's earlier lines have been judged.
+
+        On a large pool that takes seconds, so it rests in between. A new storm is scored at once all the same.
+        """
+        began = time.monotonic()
+        self._unfinished = began < self._rests_until
+        if self._unfinished:
+            return ()
         statuses, self._statuses = self._statuses, {}
-        return [*self._detector.finish(), *statuses.values()]
+        records = [*self._detector.finish(), *statuses.values()]
+        self._rests_until = began + (1 + _REST) * (time.monotonic() - began)
+        return records
+
+    def waiting(self) -> bool:
+        return self._unfinished
 
 
 class Deliver(Stage):

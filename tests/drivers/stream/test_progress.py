@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 from faust.types import TP
 from msgspec.structs import replace
@@ -5,9 +7,11 @@ from msgspec.structs import replace
 from pipeline.drivers.stream.dead_letters import DeadLetters
 from pipeline.drivers.stream.journal import Position
 from pipeline.drivers.stream.progress import Progress
-from pipeline.drivers.stream.stages import Applied, Stage
+from pipeline.drivers.stream.stages import TICK, Applied, Detect, Stage
 from pipeline.drivers.stream.transport import Fetched, Input
 from pipeline.errors import UserError
+from pipeline.settings.root import Settings
+from pipeline.state import State
 from schemas import envelope
 from schemas.halves import Half
 from schemas.records import HostStatus
@@ -76,3 +80,14 @@ def test_a_partition_that_lost_its_tail_is_reported_and_read_again():
     (finding,) = progress.pending.rows
     assert (finding.kind, progress.offset) == ("gap", 0)
     assert "no longer reaches offset 10" in finding.message
+
+
+def test_a_detector_that_was_slow_rests_and_holds_statuses_back_until_a_tick(monkeypatch):
+    readings = iter([0, 2, 10, 19, 19])
+    stage, status = Detect(Settings(), State(), None, 0), HostStatus(pool="p", host="h")
+    monkeypatch.setattr("pipeline.drivers.stream.stages.time", SimpleNamespace(monotonic=lambda: next(readings)))
+    assert (stage.settle(), stage.waiting()) == ([], False)
+    stage.apply([status], 0)
+    assert (stage.settle(), stage.waiting()) == ((), True)
+    assert stage.read(None, TICK, 0) == ([], 0)
+    assert (stage.settle(), stage.waiting()) == ([status], False)
