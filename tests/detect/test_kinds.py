@@ -3,6 +3,7 @@
 import pytest
 
 from tests.detect.support import (
+    BROKEN,
     DISK,
     LOST,
     MISSING,
@@ -92,6 +93,20 @@ def test_a_late_straggler_does_not_hand_the_storm_to_the_directory_above():
     storm = [failure(time, STORAGE, file=path(time), cluster=time % 3) for time in (*range(0, 76, 4), 106)]
     readers = successes(2, at=103, every=1, input_files=(path(0),))
     assert detect(storm, readers).culprits == [("directory", "/nfs/lab")]
+
+
+@pytest.mark.parametrize("name", ["wn{n}.{site}.example", "{site}{n}.example", "{site}{n}"])
+@pytest.mark.parametrize(("running", "culprits"), [(400, []), (0, [("site", "north")])])
+def test_jobs_that_still_run_speak_for_their_site_before_any_ad_names_it(name, running, culprits):
+    def pilot(site, n):
+        return {"on": name.format(n=n % 40, site=site), "pilot": "glidein_1", "cluster": n % 7, "submit": f"s{n % 5}"}
+
+    sites = ("north", "south")
+    done = [each for site in sites for n in range(40) for each in successes(1, at=-900, site=site, **pilot(site, n))]
+    refused = [failure(30 * n, BROKEN, site="north", **pilot("north", n)) for n in range(12)]
+    north = [attempt(n, ran=True, ended=None, **pilot("north", n)) for n in range(running)]
+    south = [attempt(n, ran=True, ended=None, **pilot("south", n)) for n in range(400)]
+    assert detect(done, refused, north, south).culprits == culprits
 
 
 def test_one_bad_node_is_not_its_site():

@@ -19,6 +19,9 @@ from schemas.records import Attempt
 
 Key = tuple[str, str]  # a kind of culprit, and its name
 POOL: Key = ("pool", "")  # the key under which every attempt counts
+# A pilot's site is in the ad that is written at the end. Until then its attempt is filed by host and by domain.
+NO_SITE_YET = "no site yet"
+IN_DOMAIN = "in domain"  # those with a site, by domain, and by domain and site
 
 _STARTED: Callable[["Success"], float] = attrgetter("started")
 _ENDED: Callable[["Success"], float] = attrgetter("ended")
@@ -34,6 +37,7 @@ class Success(Struct, array_like=True, eq=False, gc=False):
     execute_host: str | None
     origin: Origin
     inputs: tuple[str, ...] = ()  # empty if unseen
+    on_pilot: bool = False
 
 
 def success_of(attempt: Attempt) -> Success | None:
@@ -44,6 +48,7 @@ def success_of(attempt: Attempt) -> Success | None:
     ended = attempt.ended or attempt.started
     success = Success(attempt.started, ended, "stopped", ran, shared(attempt.execute_host), origin_of(attempt))
     success.inputs = shared(tuple(filter(None, (*attempt.input_files, attempt.container_image))))
+    success.on_pilot = bool(attempt.pilot)
     if completed:
         success.fate = "bad_exit" if cause == BAD_EXIT else "completed"
     elif cause or attempt.outcome == "failed":
@@ -69,6 +74,9 @@ class Timeline:
 
     def ended(self, first: float, last: float) -> list[Success]:
         return _between(self.by_end, _ENDED, first, last)
+
+    def started_by(self, time: float) -> int:
+        return bisect_right(self.by_start, time, key=_STARTED)
 
     def running_at(self, time: float) -> int:
         return bisect_left(self.by_start, time, key=_STARTED) - bisect_left(self.by_end, time, key=_ENDED)
@@ -165,8 +173,19 @@ class Successes:
 
 
 def _keys(success: Success) -> tuple[Key, ...]:
-    keys = _keys_of(success.origin)
-    return (*keys, ("execute_host", success.execute_host)) if success.execute_host else keys
+    keys, host, site = _keys_of(success.origin), success.execute_host, success.origin.site
+    if not host:
+        return keys
+    if site:
+        return (*keys, ("execute_host", host), (IN_DOMAIN, domain_of(host)), (IN_DOMAIN, f"{domain_of(host)} {site}"))
+    if success.on_pilot:
+        return (*keys, ("execute_host", host), (NO_SITE_YET, host), (NO_SITE_YET, domain_of(host)))
+    return (*keys, ("execute_host", host))
+
+
+def domain_of(host: str) -> str:
+    """With its dot, so that it is no host's name."""
+    return "." + host.partition(".")[2]
 
 
 @lru_cache(maxsize=4096)

@@ -10,10 +10,11 @@ from statistics import median
 from pipeline.detect.observe.culprits import Culprit, paths_of
 from pipeline.detect.observe.failures import Failure, Trial
 from pipeline.detect.observe.paths import locate
-from pipeline.detect.observe.successes import POOL, Key, Success, Successes
+from pipeline.detect.observe.successes import IN_DOMAIN, NO_SITE_YET, POOL, Key, Success, Successes, domain_of
 from pipeline.detect.rules import HISTORY
 
 PAD = 5  # seconds around a fault's failures in which a success still counts
+OWN_DOMAIN = 0.8  # a site with this share of a domain's attempts is taken to have all of its pilots
 
 _ANY = ("running", "completed", "bad_exit", "stopped", "lost")
 # The fates that pass a trial at an attempt's start, and those that pass it at its end.
@@ -84,7 +85,25 @@ class Trials:
             return [self.readers(culprit, failures, trial), *self.stand_ins(failures, trial)]
         if trial == "exit" and culprit.within == "jobs":  # a bug is not bound to a time
             return [Tally(already=len(self.proven((culprit.kind, culprit.key), failures)))]
-        return [self.tally((part.kind, part.key), trial) for part in culprit.parts]
+        return [self.tally(key, trial) for key in self._keys_of(culprit, failures)]
+
+    def _keys_of(self, culprit: Culprit, failures: list[Failure]) -> list[Key]:
+        places = self._places_of(culprit.key, failures) if culprit.kind == "site" else ()
+        return [*((part.kind, part.key) for part in culprit.parts), *((NO_SITE_YET, place) for place in places)]
+
+    def _places_of(self, site: str, failures: list[Failure]) -> set[str]:
+        """Its domains, or else its hosts. Without their running jobs, quick failures would be most of what it did."""
+
+        def count(name: str) -> int:
+            return self.successes.of((IN_DOMAIN, name)).started_by(self.last)
+
+        hosts = {failure.execute_host for failure in failures if failure.execute_host}
+        domains = set(map(domain_of, hosts)) - {"."}
+        own = {domain for domain in domains if count(f"{domain} {site}") >= OWN_DOMAIN * count(domain)}
+        if any(domain_of(host) not in own for host in hosts):
+            seen = self.successes.of(("site", site)).started(self.first - HISTORY, self.last)
+            hosts.update(each.execute_host for each in seen if each.execute_host)
+        return own | {host for host in hosts if domain_of(host) not in own}
 
     def passed(self, key: Key, trial: Trial) -> list[Success]:
         """For `run`, only those that started between the two times."""
@@ -158,7 +177,7 @@ class Trials:
     def alike(self, culprit: Culprit, failures: list[Failure], trial: Trial) -> Tally:
         """The affected clusters' attempts on a host or at a site."""
         clusters = {failure.origin.cluster for failure in failures}
-        there = self.passed((culprit.kind, culprit.key), trial)
+        there = (each for key in self._keys_of(culprit, failures) for each in self.passed(key, trial))
         return _moments([each for each in there if each.origin.cluster in clusters], trial)
 
     def proven(self, key: Key, failures: list[Failure]) -> list[Success]:
