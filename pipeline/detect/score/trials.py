@@ -156,7 +156,7 @@ class Trials:
 
     def _by_input(self, trial: Trial) -> dict[Culprit, list[Success]]:
         if trial not in self._readers:
-            self._readers[trial] = readers = defaultdict(list)
+            readers = self._readers[trial] = defaultdict[Culprit, list[Success]](list)
             alike = defaultdict(list)  # a cluster's jobs often have the same inputs
             for each in self.passed(POOL, trial):
                 alike[each.inputs].append(each)
