@@ -11,9 +11,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple, Protocol
 
 import faust
+import tenacity
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
-from aiokafka.errors import KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
+from aiokafka.errors import KafkaConnectionError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, Message
 
@@ -103,6 +104,16 @@ class _Thread(driver.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
         return AIOKafkaConsumer(**self.app.consumer_options)
+
+    @tenacity.retry(retry=tenacity.retry_if_exception_type(KafkaConnectionError), wait=tenacity.wait_fixed(1))
+    async def on_start(self) -> None:
+        """Kafka may go away between the worker's look at it and this."""
+        try:
+            await super().on_start()
+        except KafkaConnectionError:
+            self.app.reader.probed(None)
+            await self._ensure_consumer().stop()
+            raise
 
     async def fetch(self, positions: Mapping[TP, int]) -> dict[TP, Fetched]:
         """Runs in the consumer's thread."""

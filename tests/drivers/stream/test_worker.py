@@ -1,7 +1,9 @@
+import asyncio
 import re
 import subprocess
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,6 +12,8 @@ from deploy.stack.deployment import CONDORSCOPE, Deployment
 from deploy.stack.process import LOOPBACK, free_port
 from pipeline.drivers.local import analyze_records
 from pipeline.drivers.stream.topics import admin_client, backlog, create_topics
+from pipeline.drivers.stream.transport import App
+from pipeline.settings.worker import WorkerSettings
 from schemas.raw import Chunk
 from tests.drivers.stream.conftest import QUICK
 from tests.drivers.stream.samples import by_id, count_lines, one_storm, without_aliases
@@ -120,3 +124,17 @@ def test_a_bad_setting_stops_it_at_once_with_one_line(settings, complaint, tmp_p
     assert done.returncode == 1
     assert done.stderr.splitlines()[-1].startswith(f"condorscope: {complaint.format(folder=tmp_path)}")
     assert "Traceback" not in done.stderr
+
+
+def test_it_waits_for_a_kafka_that_goes_away_while_it_starts():
+    async def start():
+        reader = SimpleNamespace(probed=lambda ends: probes.put_nowait(ends))
+        options = {"bootstrap_servers": f"{LOOPBACK}:{free_port()}"}
+        thread = App("group", options, WorkerSettings(), reader).consumer._thread
+        starting = asyncio.create_task(thread.on_start())
+        said = [await asyncio.wait_for(probes.get(), 60) for _ in range(2)]
+        assert (said, starting.done()) == ([None, None], False)
+        starting.cancel()
+
+    probes = asyncio.Queue()
+    asyncio.run(start())
