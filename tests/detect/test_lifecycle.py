@@ -24,6 +24,14 @@ def test_a_spreading_storm_keeps_its_id_and_widens():
     assert (len(run.by_id), incident.attempts) == (1, 180)
 
 
+def test_a_file_that_goes_on_failing_after_its_whole_server_has_is_one_incident():
+    first = failures(200, STORAGE, file=r"\\fs\apps\a.dll", every=2.5)
+    before = successes(60, every=3, cluster=2, input_files=(r"\\fs\share1\b.dat",))
+    rest = failures(40, STORAGE, file=r"\\fs\share{}\b.dat", at=200, every=7, cluster=2)
+    (incident,) = detect(first, before, rest).incidents
+    assert (incident.key, incident.attempts) == (r"\\fs", 240)
+
+
 def test_resolution_tells_recovery_from_giving_up():
     run = detect(failures(6, MISSING, file=FILE), [status("submit1", 924)])
     assert run.incidents[0].state == "open"

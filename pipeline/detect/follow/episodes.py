@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 from msgspec import Struct
 
 from pipeline.detect.follow.summary import Summary
-from pipeline.detect.observe.culprits import Culprit, culprits_of, group_of
+from pipeline.detect.observe.culprits import Culprit, culprits_of, group_of, paths_of
 from pipeline.detect.observe.failures import BY_TIME, Failure, Failures
 from pipeline.detect.observe.index import commonest
 from pipeline.detect.rules import Rules, period_of
@@ -69,6 +69,10 @@ def _files(failure: Failure) -> list[Culprit]:
     return [culprit for culprit in culprits_of(failure) if culprit.kind == "file"]
 
 
+def _is_path_storm(episode: Episode) -> bool:
+    return episode.culprit.within == "paths" and not episode.loop
+
+
 def link(episodes: Iterable[Episode], rules: Rules) -> list[list[Episode]]:
     """One family's episodes as chains, each in order of time."""
     ordered = sorted(episodes, key=lambda episode: (episode.first, episode.key))
@@ -109,6 +113,13 @@ def link(episodes: Iterable[Episode], rules: Rules) -> list[list[Episode]]:
                     join(n, old, quiet + reopen)
             groups.append(n)
         latest |= {name: n for name in names if name not in latest or episode.last >= ordered[latest[name]].last}
+    # A fault that began in one path, and goes on there while all around it fails too, has spread.
+    paths = {(episode.period, episode.culprit): n for n, episode in enumerate(ordered) if _is_path_storm(episode)}
+    for (period, culprit), n in paths.items():
+        for above in paths_of(culprit.key, "") if culprit.kind != "file_server" else ():
+            wider = paths.get((period, above), n)
+            if ordered[wider].first <= ordered[n].last and ordered[n].first <= ordered[wider].last:
+                root[find(n)] = find(wider)
     for crowd in crowds.values():
         if len({ordered[n].culprit for n in crowd}) >= CROWD:
             for n in crowd:
