@@ -5,8 +5,11 @@ from collections import Counter
 from pipeline.tickets.entries import Ticket
 
 # Aliases are the ids that an incident had on the way, which depend on the order of arrival. All else must be equal.
+# Only an ad's last line gives its job and time, so lines that were shipped ahead of it are stored without those.
+_OF_AD = "stream IN ('history', 'epoch_history')"
 VIEWS = {
-    "log_lines": "SELECT pool, host, stream, file_id, offset, toString(time), job, pid, parsed, text FROM log_lines",
+    "log_lines": f"""SELECT pool, host, stream, file_id, offset, if({_OF_AD}, '', toString(time)) AS its_time,
+        if({_OF_AD}, '', job) AS its_job, pid, parsed, text FROM log_lines""",
     "attempts": "SELECT * FROM attempts",
     "incidents": "SELECT * EXCEPT aliases FROM incidents WHERE state != 'withdrawn'",
     "job_events": "SELECT * FROM job_events",
@@ -37,8 +40,13 @@ def compare_views(disturbed, undisturbed):
         yield name, len(expected), differences(columns, disturbed.query(sql).rows, expected)
 
 
+def _text(value):
+    """ClickHouse gives one Bool column as false or as 0, depending on whether it has restarted."""
+    return str(int(value) if isinstance(value, bool) else value)
+
+
 def differences(columns, found, expected):
-    found, expected = (Counter(tuple(map(str, row)) for row in rows) for rows in (found, expected))
+    found, expected = (Counter(tuple(map(_text, row)) for row in rows) for rows in (found, expected))
     extra, missing = list((found - expected).elements()), list((expected - found).elements())
     said = []
     for row in missing[:200]:
