@@ -137,7 +137,7 @@ class Detect(Stage):
     def settle(self) -> Sequence[Record]:
         """Statuses go last: to tickets, one means that all of its host's earlier lines have been judged.
 
-        On a large pool that takes seconds, so it rests in between. A new storm is scored at once all the same.
+        On a large pool that takes seconds, so it rests in between. `apply` still scores as the throttle allows.
         """
         began = time.monotonic()
         self._unfinished = began < self._rests_until
