@@ -1,5 +1,8 @@
 """How far each host's logs can be trusted to be complete, and findings for those that fall silent or behind."""
 
+from collections.abc import Iterable
+from math import inf
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -11,6 +14,7 @@ from schemas.records import Finding, HostStatus, derive_id
 SWEEP_SECONDS = 15
 MAX_GAPS = 50
 MISSED_HEARTBEATS = 3
+IN_STEP = 60  # seconds by which a host may be behind the others in everyday running
 
 
 class Host(Struct):
@@ -39,6 +43,16 @@ class Hosts:
 
     def read_until(self, name: str | None) -> float:
         return (self.table[name].read_until or 0.0) if name and name in self.table else 0.0
+
+    def vouched_until(self, name: str) -> float:
+        """Up to when no news of its jobs is good news: for ever, unless its shipper has more to send."""
+        host = self.table.get(name)
+        is_unread = host and host.patience and host.read_until and not host.idle
+        return (self.read_until(name) // IN_STEP + 2) * IN_STEP if is_unread else inf
+
+    def unread(self, submit_hosts: Iterable[str], time: float) -> dict[str, float]:
+        """Those that are not vouched for until that time."""
+        return {name: until for name in submit_hosts if (until := self.vouched_until(name)) <= time}
 
     def offset(self, name: str) -> float:
         return self.table[name].offset if name in self.table else 0.0

@@ -4,6 +4,7 @@ from math import inf
 from zlib import crc32
 
 import msgspec
+from msgspec.structs import replace
 
 from pipeline.detect.commands.holds import Holds
 from pipeline.detect.commands.step import Remedies
@@ -11,9 +12,11 @@ from pipeline.detect.follow.follower import Follower
 from pipeline.detect.follow.incidents import Incidents
 from pipeline.detect.hosts import Hosts
 from pipeline.detect.observe.failures import BAD_EXIT, Failure, Failures, cause_of, failure_of
+from pipeline.detect.observe.index import shared
 from pipeline.detect.observe.restarts import Restarts
+from pipeline.detect.observe.sites import Sites
 from pipeline.detect.observe.successes import Successes, success_of
-from pipeline.detect.rules import PERIOD, Rules, period_of
+from pipeline.detect.rules import HISTORY, PERIOD, Rules, period_of
 from pipeline.detect.stalls.step import Stalls
 from pipeline.detect.throttle import Throttle
 from pipeline.detect.upgrade import upgrade
@@ -37,10 +40,14 @@ class PoolDetector:
         prefix, causes = f"detect.{derive_id(pool)}", knowledge.causes
         self._rules, self._causes = rules, causes
         self._hosts = hosts = Hosts(state, prefix, pool, rules.settings)
-        self._failures, self._successes = failures, successes = Failures(state, prefix), Successes(state, prefix)
+        self._sites = sites = Sites(state, prefix)
+        self._failures = failures = Failures(state, prefix)
+        self._successes = successes = Successes(state, prefix, sites)
+        for host in failures.inferred:
+            sites.of(host)  # so that it tells when their site becomes known
         self._restarts = restarts = Restarts(state, prefix, hosts)
         self._incidents = incidents = Incidents(state, prefix, pool, failures, successes, hosts, rules.settings)
-        self._follower = Follower(state, prefix, pool, failures, successes, restarts, incidents, rules, causes)
+        self._follower = Follower(state, prefix, pool, failures, successes, hosts, restarts, incidents, rules, causes)
         holds = Holds(state, prefix, pool, failures.table, rules.settings.max_attempts // 5)
         self._remedies = Remedies(state, prefix, holds, incidents.table, knowledge.commands.values(), site_attribute)
         self._stalls = Stalls(state, prefix, pool, hosts, rules.settings.stall_after)
@@ -65,6 +72,9 @@ class PoolDetector:
             return
         self._records += 1
         if isinstance(record, Attempt):
+            if record.site and record.execute_host:
+                for host in self._sites.note(record.execute_host, record.site, record.started):
+                    self._place(host)
             self._add_success(record)
             if record.id not in self._counted:
                 self._add_failure(record)
@@ -96,8 +106,18 @@ class PoolDetector:
         findings, self._findings = self._findings + silent + self._stalls.settle(everything), []
         return [*self._remedies.complete(self._incidents.take_output()), *findings]
 
+    def _place(self, host: str) -> None:
+        """Gives the attempts of a host's pilots the site that it is now taken to be at."""
+        site = self._sites.of(host)
+        self._changed_from = min(self._changed_from, self._successes.place(host, site))
+        for failure in self._failures.inferred.at(host).values():
+            if failure.origin.site != site:
+                failure.origin = shared(replace(failure.origin, site=site))
+                self._failures.table.put(failure.id, failure)
+                self._failure_changed(failure)
+
     def _add_success(self, attempt: Attempt) -> None:
-        success = success_of(attempt)
+        success = success_of(attempt, self._sites)
         if (changed := self._successes.set(attempt.id, success)) < inf:
             self._changed_from = min(self._changed_from, changed)
             self._started_from = min(self._started_from, changed, attempt.started)
@@ -110,7 +130,7 @@ class PoolDetector:
             whole = _encode(attempt)
             if old and old.digest == crc32(whole):
                 return
-            new = failure_of(attempt, cause, self._causes, crc32(whole))
+            new = failure_of(attempt, cause, self._causes, self._sites, crc32(whole))
         if old:
             self._failures.remove(old)
             self._failure_changed(old)
@@ -128,8 +148,10 @@ class PoolDetector:
 
     def _add_status(self, status: HostStatus) -> None:
         hosts, name = self._hosts, status.host
-        read_until, offset = hosts.read_until(name), hosts.offset(name)
+        read_until, offset, vouched = hosts.read_until(name), hosts.offset(name), hosts.vouched_until(name)
         self._findings += hosts.update(status)
+        if hosts.vouched_until(name) != vouched and self._successes.of(("submit_host", name)).by_start:
+            self._changed_from = min(self._changed_from, vouched, hosts.vouched_until(name))
         self._incidents.host_changed(name, went_back=hosts.read_until(name) < read_until)
         if hosts.offset(name) != offset and name in self._restarts.table:
             self._changed_from = min(
@@ -166,8 +188,8 @@ class PoolDetector:
                 self._throttle.stale(family, period_of(since - PERIOD / 10) - self._rules.reach)
             self._changed_from = self._started_from = inf
         now = self._records, self._hosts.now
-        for family, due in self._throttle.due(*now, everything):
-            self._throttle.done(family, self._follower.update(family, due), *now)
+        for due in self._throttle.due(*now, everything):
+            self._throttle.done(due, self._follower.update(due), *now)
 
     def _held(self) -> int:
         return len(self._failures.table) + len(self._successes.table) - self._successes.running
@@ -197,4 +219,5 @@ class PoolDetector:
             self._counted.drop(id_)
         self._incidents.horizon = horizon = max([int(self.horizon), *((period + 1) * PERIOD for period in periods)])
         self._counters.put("horizon", horizon)
+        self._sites.forget(horizon - HISTORY, {*self._successes.hosts, *filter(None, failures.inferred)})
         self._follower.keep_latest(MAX_PAST_INCIDENTS)

@@ -1,13 +1,15 @@
 """Decides when a family's periods are scored again.
 
 Scoring costs as much as there are failures to look at. So a small storm is scored at once, and a large one when it has
-grown enough to pay for the work, or after a pause by the broker's clock.
+grown enough to pay for the work, or after a pause by the broker's clock. News of mere successes can reach back for
+hours, so it is gathered for longer, and a new failure does not wait for that work.
 """
 
 from collections.abc import Iterable, Iterator
 from math import sqrt
+from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from pipeline.state import State
 
@@ -19,16 +21,32 @@ STALE_PAUSE = 20  # seconds for which news of mere successes is gathered
 STALE_WORK = 1000  # stands in for that pause where logs are at rest
 
 
-class Account(Struct):
-    """One family's last scoring, and what has changed since."""
-
+class Scoring(Struct):
     work: int = 0
     time: float = 0.0
     records: int = 0
+
+    @property
+    def pause(self) -> float:
+        return sqrt(self.work) / 2
+
+
+class Account(Struct):
+    """One family's last scorings, and what has changed since."""
+
+    last: Scoring = field(default_factory=Scoring)
+    last_whole: Scoring = field(default_factory=Scoring)  # that took in the stale periods
     changes: int = 0
     urgent: set[int] = set()  # periods whose failures changed
     jobs: set[str] = set()  # that may have begun or ceased to loop
     stale_from: int | None = None  # the first period for which anything else changed
+
+
+class Due(NamedTuple):
+    family: str
+    periods: set[int]
+    jobs: set[str]
+    stale_from: int | None
 
 
 class Throttle:
@@ -47,23 +65,30 @@ class Throttle:
         if not account or account.stale_from is None or period < account.stale_from:
             self._account(family).stale_from = period
 
-    def due(self, records: int, now: float, everything: bool) -> Iterator[tuple[str, Account]]:
-        """The families to score now. The caller reports each one's work to `done`."""
+    def due(self, records: int, now: float, everything: bool) -> Iterator[Due]:
+        """What to score now. The caller reports each one's work to `done`."""
         for family, account in sorted(self._accounts.items()):
-            paid = PER_FAILURE * account.changes + PER_RECORD * (records - account.records)
-            waited, pause = now - account.time, sqrt(account.work) / 2
-            if account.urgent:
-                is_due = account.work <= max(FREE, paid) or waited >= pause
-            else:
-                is_due = account.work + STALE_WORK <= paid or waited >= STALE_PAUSE + 2 * pause
-            if account.urgent or account.stale_from is not None:
-                if is_due or everything:
-                    yield family, account
-            elif is_due:
-                self._accounts.drop(family)
+            last, whole = account.last, account.last_whole
+            paid = PER_FAILURE * account.changes + PER_RECORD * (records - last.records)
+            is_urgent = bool(account.urgent) and (last.work <= max(FREE, paid) or now - last.time >= last.pause)
+            is_rested = whole.work + STALE_WORK <= PER_RECORD * (records - whole.records) or (
+                now - whole.time >= STALE_PAUSE + 4 * whole.pause
+            )
+            if not account.urgent and account.stale_from is None:
+                if is_rested:
+                    self._accounts.drop(family)
+            elif everything or is_rested or (is_urgent and whole.work <= FREE / 4):
+                yield Due(family, account.urgent, account.jobs, account.stale_from)
+            elif is_urgent:
+                yield Due(family, account.urgent, account.jobs, None)
 
-    def done(self, family: str, work: int, records: int, now: float) -> None:
-        self._accounts.put(family, Account(work, now, records))
+    def done(self, due: Due, work: int, records: int, now: float) -> None:
+        before, scoring = self._accounts[due.family], Scoring(work, now, records)
+        if due.stale_from is None:
+            account = Account(scoring, before.last_whole, stale_from=before.stale_from)
+        else:
+            account = Account(Scoring(min(work, before.last.work or work), now, records), scoring)
+        self._accounts.put(due.family, account)
 
     def _account(self, family: str) -> Account:
         account = self._accounts.get(family) or Account()

@@ -17,7 +17,8 @@ from pipeline.detect.follow.resolution import Followed
 from pipeline.detect.follow.summary import Summary
 from pipeline.detect.observe.culprits import Culprit
 from pipeline.detect.observe.failures import Origin, Trial
-from pipeline.detect.observe.successes import Success, Successes
+from pipeline.detect.observe.successes import Successes
+from pipeline.detect.observe.timeline import Success
 from pipeline.detect.rules import period_of
 from pipeline.state import State, Table
 from schemas.records import Attempt, Incident

@@ -227,3 +227,28 @@ def test_a_host_is_blamed_for_storage_errors_only_if_others_reach_the_storage():
     errors = [failure(n, how, on="h", cluster=n % 3, file=rf"\\fs\share\{n}") for n in range(5)]
     assert detect(errors, successes(20, every=1, cluster=7)).culprits == [("file_server", r"\\fs")]
     assert detect(errors, successes(20, every=1, cluster=1)).culprits == [("execute_host", "h")]
+
+
+def test_clusters_that_miss_files_in_one_directory_stay_one_incident_when_it_is_mended_at_once():
+    gone = [
+        failures(15, MISSING, file=f"/data/runs/{n}_{{}}.dat", cluster=n, owner=f"u{n}", every=25 + n) for n in (1, 2)
+    ]
+    mended = successes(3, at=14 * 27 + 2, every=1, cluster=1, input_files=("/data/runs/next.dat",))
+    assert detect(*gone, mended).culprits == [("directory", "/data/runs")]
+
+
+def test_one_storage_error_beside_a_small_storm_widens_it_to_the_mount():
+    beside = failure(20, STORAGE, file="/nfs/lab/images/1", cluster=9)
+    assert detect(failures(5, STORAGE, file="/nfs/lab/models/{}"), [beside]).culprits == [("directory", "/nfs/lab")]
+
+
+def test_a_file_that_fails_just_before_its_whole_server_is_the_same_incident():
+    file = failures(9, STORAGE, file=r"\\fs\apps\core.dll", every=15)
+    rest = [failures(40, STORAGE, file=rf"\\fs\{share}\{{}}", at=150, cluster=n) for n, share in enumerate("abc", 2)]
+    well = successes(12, every=10, cluster=7, input_files=(r"\\fs\a\x",))
+    assert detect(file, *rest, well).culprits == [("file_server", r"\\fs")]
+
+
+def test_a_bare_name_in_many_one_job_clusters_is_weighed_against_its_owners_other_jobs():
+    slips = [failure(50 * n, MISSING, file="in.dat", cluster=n, owner="ann") for n in range(8)]
+    assert detect(slips, successes(400, every=1, cluster=99, owner="ann")).culprits == []

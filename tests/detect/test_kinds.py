@@ -1,14 +1,17 @@
 """Sites, silent black holes, workflows and owners, and paths whose readers are known."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.detect.support import (
     BROKEN,
     DISK,
+    FROZEN,
     LOST,
     MISSING,
     START,
     STORAGE,
+    Run,
     attempt,
     detect,
     failure,
@@ -234,3 +237,60 @@ def test_a_projects_directory_is_one_culprit_though_each_user_has_a_folder_in_it
 )
 def test_a_few_users_mistakes_are_no_storm_of_the_directory_where_everyone_works(root, others, reading):
     assert detect(unwritable_for_four_users(root), others_at_work(others, reading)).culprits == []
+
+
+def still_running(count, site, **fields):
+    return [attempt(100, ran=True, ended=None, **at_site(site, n) | {"site": None} | fields) for n in range(count)]
+
+
+@pytest.mark.parametrize("ads_first", [True, False])
+def test_two_hosts_ads_place_their_whole_domain_whenever_they_arrive(ads_first):
+    ads = [each for n in range(2) for each in successes(1, **at_site("north", n))]
+    lost = still_running(24, "north", disconnected_since=START + 900) + still_running(100, "south")
+    run = Run(saved={}).feed(ads if ads_first else lost, [status("submit1", 1500)])
+    run.restart()
+    assert run.feed(lost if ads_first else ads).finish().culprits == [("site", "north")]
+
+
+def test_a_domain_that_two_sites_share_places_no_host():
+    ads = [each for n in range(4) for each in successes(1, **at_site("north", n) | {"site": f"site{n % 2}"})]
+    lost = [replace(each, execute_host=f"new{n % 6}.north") for n, each in enumerate(still_running(24, "north"))]
+    lost = [replace(each, disconnected_since=START + 900) for each in lost]
+    assert detect(ads, lost, still_running(100, "south"), [status("submit1", 1500)]).culprits == [
+        ("execute_host", "new0.north")
+    ]
+
+
+def test_jobs_of_a_submit_host_that_is_still_unread_do_not_clear_a_site():
+    ads = [each for site in ("north", "south") for n in range(6) for each in successes(1, **at_site(site, n))]
+    lost = still_running(60, "north", disconnected_since=START + 900) + still_running(120, "south")
+    unread = [each for n in range(2, 9) for each in still_running(60, "north", submit=f"submit{n}")]
+    live = {"heartbeat_interval": 30, "last_heard": START}
+    statuses = [status("submit1", 1500, **live), *(status(f"submit{n}", 200, **live) for n in range(2, 9))]
+    assert detect(ads, lost, unread, statuses).culprits == [("site", "north")]
+
+
+def test_a_frozen_submit_host_is_not_blamed_on_the_one_site_whose_starters_tell_of_it():
+    ads = [each for site in ("north", "south") for n in range(6) for each in successes(1, **at_site(site, n))]
+    told = [failure(900 + 10 * n, FROZEN, started=START + 100, **at_site("north", n)) for n in range(10)]
+    others = still_running(30, "north", submit="submit2") + still_running(300, "south", logs=("shadow",))
+    assert detect(ads, told, others).culprits == [("submit_host", "submit1")]
+
+
+def test_a_server_that_fails_many_clusters_at_one_of_many_sites_is_that_sites_proxy():
+    def ran(site):
+        return [attempt(n, ran=True, ended=None, **at_site(site, n) | {"cluster": 50 + n}) for n in range(20)]
+
+    refused = [failure(n, FETCH, file=URL.format(n), **at_site("north", n) | {"cluster": n}) for n in range(7)]
+    elsewhere = [each for n in range(20) for each in ran(f"site{n}")]
+    assert detect(refused, ran("north")[:3], elsewhere).culprits == [("site", "north")]
+
+
+def test_jobs_from_before_a_sites_fault_that_end_well_do_not_split_it_into_hosts():
+    def there(n):
+        return at_site("north", n) | {"on": f"wn{n % 2}.north"}
+
+    ended = {"outcome": "completed", "ran": True}
+    eaten = [attempt(4 * n + 100 * (n % 2), exit_code=1, **ended, **there(n)) for n in range(100)]
+    older = [attempt(-900, ended=START + 15 * n, **ended, **there(1)) for n in range(6)]
+    assert detect(eaten, older, fetches("south")).culprits == [("site", "north")]

@@ -8,10 +8,12 @@ from pipeline.detect.observe.culprits import KINDS, Culprit, culprits_of, group_
 from pipeline.detect.observe.failures import Failures, Trial
 from pipeline.detect.observe.index import commonest
 from pipeline.detect.observe.restarts import SLACK, Restarts
-from pipeline.detect.observe.successes import POOL, Successes
-from pipeline.detect.rules import HISTORY, PERIOD, period_of
+from pipeline.detect.observe.successes import POOL
+from pipeline.detect.observe.timeline import PAD, merged
+from pipeline.detect.rules import PERIOD, period_of
 from pipeline.detect.score.cost import Costs, tried
-from pipeline.detect.score.trials import Trials, merged
+from pipeline.detect.score.storms import Scorer
+from pipeline.detect.score.trials import check_for, peers_of
 from pipeline.text import NAMES_SHOWN, counted, duration, plain_time, some
 from schemas.records import Kind
 
@@ -40,17 +42,16 @@ def name(culprit: Culprit) -> str:
 class Evidence:
     """For a chain of which some failures are still held."""
 
-    def __init__(self, chain: Chain, failures: Failures, successes: Successes, restarts: Restarts) -> None:
+    def __init__(self, chain: Chain, failures: Failures, scorer: Scorer, restarts: Restarts) -> None:
         self._chain, self._culprit, self._own, self._summary = chain, chain.culprit, chain.failures, chain.summary
         self._failures, self._restarts = failures, restarts
         self._first, self._last = tried(self._own[0]), self._own[-1].time
         self._trial: Trial = commonest([failure.trial for failure in self._own])
-        self._trials = Trials(successes, self._first, self._last)
+        self._trials = scorer.trials(self._first, self._last, self._last)
         self._suspects = {kind for suspects in {f.suspects for f in self._own} for kind in suspects or KINDS}
         self._did_well = _DID_WELL[self._trial]
         self._rivals = list(self._sole_others())
         self.rival = None if chain.loop else self._close_rival()
-        self.site = self._whole_site(successes)
 
     def sentences(self) -> tuple[str, ...]:
         summary, culprit = self._summary, self._culprit
@@ -64,19 +65,14 @@ class Evidence:
             found.append(f"The one fault shows as {', '.join(f'{cause} ({count:,})' for cause, count in causes)}.")
         if culprit.hosts:
             hosts = some(summary.some("execute_host", NAMES_SHOWN), summary.count("execute_host"))
-            why = (
-                f"they are all that ran jobs at {self.site}"
-                if self.site
-                else f"{culprit.key} only lends the incident its name"
-            )
-            found.append(f"The hosts are {hosts}; {why}.")
+            found.append(f"The hosts are {hosts}; {culprit.key} only lends the incident its name.")
             late = sorted({f.execute_host or "" for f in self._own if f.time > self._last - 3 * PERIOD})
             if 2 * len(late) < len(culprit.hosts):
                 found.append(f"In its last {duration(3 * PERIOD)}, only {some(late)} failed.")
         if self.rival:
             found.append(f"Not ruled out: {name(self.rival)}. Too little else ran meanwhile to tell the two apart.")
         if not self._chain.loop and self._trial in ("start", "end") and commonest(summary.sides) != "user":
-            tally = merged(self._trials.against(culprit, self._own, self._trial))
+            tally = merged(self._trials.against(culprit, self._own, self._trial), self._first, self._last)
             found.append(load_sentence(self._own, tally, "started" if self._trial == "start" else "ended"))
         return tuple(filter(None, found))
 
@@ -106,21 +102,6 @@ class Evidence:
             found.append(f"Not {host}: every failure was there, but an execute host cannot cause this one.")
         return tuple(found)
 
-    def _whole_site(self, successes: Successes) -> str | None:
-        """The site of which a group of pilots' hosts is all. An ad names it only at the end, so earlier ones tell."""
-        hosts, since = set(self._culprit.hosts), self._first - HISTORY
-        if not hosts or not all(failure.on_pilot for failure in self._own):
-            return None
-        earlier = (each for host in hosts for each in successes.of(("execute_host", host)).ended(since, self._last))
-        known = {(each.execute_host, each.origin.site) for each in earlier if each.origin.site}
-        sites = {site for _, site in known}
-        if len(sites) != 1 or 2 * len(known) < len(hosts):
-            return None
-        [site] = sites
-        others = {each.execute_host for each in successes.of(("site", site)).ended(since, self._last)} - hosts
-        spared = sum(self._count(Culprit("execute_host", host)) for host in others if host)
-        return site if spared < MIN_BYSTANDERS else None
-
     def _count(self, culprit: Culprit) -> int:
         return sum(t.exactly(self._first, self._last) for t in self._trials.against(culprit, self._own, self._trial))
 
@@ -146,7 +127,7 @@ class Evidence:
             return costs.fault(culprit, self._own).cost - (costs.naming(self._own) if culprit.hosts else 0)
 
         least, rival = min((cost(rival), rival) for rival in self._rivals)
-        cleared = merged(self._trials.against(rival, self._own, self._trial)).count(self._first, self._last)
+        cleared = sum(t.count(self._first, self._last) for t in self._trials.against(rival, self._own, self._trial))
         return rival if least - cost(self._culprit) < CLOSE and cleared < MIN_BYSTANDERS else None
 
     def _rates(self) -> Iterator[str]:
@@ -170,12 +151,16 @@ class Evidence:
                 yield f"{sentence}, while {stand_ins} {did_well} (they stand in for the path)."
             return
         whose = "on these hosts" if culprit.hosts else _WHOSE.get(culprit.kind, f"of this {noun(culprit.kind)}")
-        here = self._count(culprit)
-        yield f"{since}{counted(len(own), 'attempt')} {whose} {went_wrong}, while {number(here)} {did_well}."
+        check, span = check_for(own, self._trial), (self._first + PAD, self._last - PAD)
+        peers = here = self._count(culprit)
+        if peers_of(culprit, own, self._trial):
+            here = self._trials.count((culprit.kind, culprit.key), check, *span)
+        which = " whose execute hosts' logs are read" if peers < here else ""
+        yield f"{since}{counted(len(own), 'attempt')} {whose} {went_wrong}, while {number(peers)}{which} {did_well}."
         near = self._failures.during(own[0].family, range(period_of(self._first), period_of(self._last) + 1))
         alike = [f for f in near if self._first <= f.time <= self._last and f.cause in summary.causes]
         failed = len(alike) - len(culprit.among(alike))
-        passed = self._trials.tally(POOL, self._trial).exactly(self._first, self._last) - here
+        passed = self._trials.count(POOL, check, *span) - here
         if failed or passed:
             yield f"Elsewhere in that time, {number(failed)} {went_wrong} in this way and {number(passed)} {did_well}."
 

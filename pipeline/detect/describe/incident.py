@@ -44,12 +44,11 @@ def write_up(
     sides = _SIDES[culprit.within]
     side = commonest(summary.sides) if commonest(summary.sides) in sides else sides[0]
     is_local = culprit.kind in ("file", "directory") and not culprit.scope
-    site = evidence and evidence.site
     incident = Incident(
         pool=pool,
         id=id_of(pool, summary),
-        kind="site" if site else culprit.kind,
-        key=site or _spelled(chain),
+        kind=culprit.kind,
+        key=_spelled(chain),
         cause=summary.cause,
         title="",
         state="open",

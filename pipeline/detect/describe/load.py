@@ -5,7 +5,7 @@ from math import sqrt
 from typing import NamedTuple
 
 from pipeline.detect.observe.failures import Failure
-from pipeline.detect.score.trials import Tally
+from pipeline.detect.observe.timeline import Tally
 
 MIN_ATTEMPTS = 10  # in the busy minutes, and in the calm ones
 MAX_MINUTES = 240
@@ -45,9 +45,10 @@ def _splits(load: list[tuple[int, int]]) -> list[Split]:
 
 
 def load_sentence(failures: list[Failure], successes: Tally, verb: str) -> str | None:
+    first, last = failures[0].time, failures[-1].time
     failed = Counter([int(failure.time // 60) for failure in failures])
     minutes = range(max(min(failed), max(failed) - MAX_MINUTES), max(failed) + 1)
-    passed = Counter([int(time // 60) for time in successes.rises])
+    passed = {at: successes.exactly(max(60 * at, first), min(60 * at + 59.999, last)) for at in minutes}
     if not (splits := _splits([(failed[minute] + passed[minute], failed[minute]) for minute in minutes])):
         return None
     best = max(splits, key=Split.deviations)

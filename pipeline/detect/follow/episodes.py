@@ -16,6 +16,7 @@ from schemas.records import Attempt
 
 CROWD = 10  # so many hosts' storms with one cause in one period are one incident, however they began
 NEARLY_ALL = 0.9
+SPREAD = 120  # seconds from a path's last failure to the first of those around it
 
 
 class Episode(Struct, kw_only=True):
@@ -117,9 +118,9 @@ def link(episodes: Iterable[Episode], rules: Rules) -> list[list[Episode]]:
     paths = {(episode.period, episode.culprit): n for n, episode in enumerate(ordered) if _is_path_storm(episode)}
     for (period, culprit), n in paths.items():
         for above in paths_of(culprit.key, "") if culprit.kind != "file_server" else ():
-            wider = paths.get((period, above), n)
-            if ordered[wider].first <= ordered[n].last and ordered[n].first <= ordered[wider].last:
-                root[find(n)] = find(wider)
+            for wider in (paths.get((period, above), n), paths.get((period + 1, above), n)):
+                if ordered[wider].first - SPREAD <= ordered[n].last and ordered[n].first <= ordered[wider].last:
+                    root[find(n)] = find(wider)
     for crowd in crowds.values():
         if len({ordered[n].culprit for n in crowd}) >= CROWD:
             for n in crowd:

@@ -11,6 +11,7 @@ from pipeline.detect.describe.incident import id_of, write_up
 from pipeline.detect.follow.episodes import Chain, Episode, episode_of, link
 from pipeline.detect.follow.incidents import Incidents
 from pipeline.detect.follow.resolution import Followed
+from pipeline.detect.hosts import Hosts
 from pipeline.detect.observe.culprits import Culprit
 from pipeline.detect.observe.failures import Failure, Failures
 from pipeline.detect.observe.index import Index
@@ -20,7 +21,7 @@ from pipeline.detect.rules import PERIOD, Rules, period_of
 from pipeline.detect.score.cost import Standing
 from pipeline.detect.score.loops import loops
 from pipeline.detect.score.storms import Scorer
-from pipeline.detect.throttle import Account
+from pipeline.detect.throttle import Due
 from pipeline.knowledge.model import Cause
 from pipeline.state import State
 
@@ -35,23 +36,24 @@ class Follower:
         pool: str,
         failures: Failures,
         successes: Successes,
+        hosts: Hosts,
         restarts: Restarts,
         incidents: Incidents,
         rules: Rules,
         causes: Mapping[str, Cause],
     ) -> None:
         self._pool, self._rules, self._causes = pool, rules, causes
-        self._failures, self._successes, self._restarts, self._incidents = failures, successes, restarts, incidents
-        self._scorer = Scorer(failures, successes, restarts, rules)
+        self._failures, self._restarts, self._incidents = failures, restarts, incidents
+        self._scorer = Scorer(failures, successes, hosts, restarts, rules)
         self.episodes = state.table(f"{prefix}.episodes", Episode)
         self._by_family: dict[str, Index[int, Episode]] = {}  # and period
         for episode in self.episodes.values():
             self._by_family.setdefault(episode.family, Index()).add(episode.period, episode.key, episode)
 
-    def update(self, family: str, due: Account) -> int:
+    def update(self, due: Due) -> int:
         """Returns the work done, in failures looked at."""
+        family, periods = due.family, set(due.periods)
         failed = self._failures.by_family.get(family) or Index()
-        periods = set(due.urgent)
         for job in due.jobs:
             periods.update(period_of(each.time) for each in self._failures.retries.at((family, job)).values())
         if due.stale_from is not None:
@@ -211,5 +213,5 @@ class Follower:
         old = self._incidents.table.get(id_of(self._pool, summary))
         sample = next((episode.sample for episode in chain.episodes if episode.sample), None)
         sample = sample or self._failures.sample(chain.failures, summary.cause, old.incident.sample if old else None)
-        evidence = Evidence(chain, self._failures, self._successes, self._restarts) if chain.failures else None
+        evidence = Evidence(chain, self._failures, self._scorer, self._restarts) if chain.failures else None
         return write_up(self._pool, chain, evidence, sample, self._causes, rules.settings)

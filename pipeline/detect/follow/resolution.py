@@ -4,9 +4,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pipeline.detect.hosts import Hosts
-from pipeline.detect.observe.culprits import Culprit, paths_of
+from pipeline.detect.observe.culprits import Culprit
 from pipeline.detect.observe.failures import Trial
-from pipeline.detect.observe.successes import POOL, Key, Success, Successes
+from pipeline.detect.observe.successes import Key, Successes
+from pipeline.detect.observe.timeline import Success
 from pipeline.text import duration, plain_time, some
 from schemas.records import Incident
 
@@ -66,13 +67,14 @@ def recovery(followed: Followed, successes: Successes, reopen_within: float, hor
         times = [time for time, success in passed(key) if not (followed.is_input and success.inputs)]
         if times:
             back.setdefault(key[1], times[0])
-    for time, success in passed(POOL) if followed.is_input else ():
-        is_there = not incident.path_hosts or {success.origin.submit_host, success.execute_host} & {
-            *incident.path_hosts
-        }
-        if is_there and any(culprit in paths_of(file, "") for file in success.inputs):
-            back.setdefault("", time)
-            break
+    there = set(incident.path_hosts)
+    read = [
+        each.started
+        for each in (successes.readers(culprit, since + 1, until) if followed.is_input else ())
+        if each.fate != "lost" and (not there or there & {each.origin.submit_host, each.execute_host})
+    ]
+    if read:
+        back.setdefault("", min(read))
     return back
 
 

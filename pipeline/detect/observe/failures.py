@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from pipeline.detect.observe.index import Index, shared
 from pipeline.detect.observe.paths import locate
+from pipeline.detect.observe.sites import Sites
 from pipeline.detect.observe.templates import bucket_of, shape_of
 from pipeline.detect.rules import period_of
 from pipeline.knowledge.model import Cause
@@ -64,6 +65,7 @@ class Failure(Struct, array_like=True, eq=False, gc=False):
     blamed: bool = False  # it is in an episode
     incident: str | None = None
     last_incident: str | None = None  # stays when it is taken out
+    site_inferred: bool = False
 
     @property
     def witness(self) -> str | None:
@@ -74,12 +76,12 @@ class Failure(Struct, array_like=True, eq=False, gc=False):
 BY_TIME = attrgetter("time", "id")
 
 
-def origin_of(attempt: Attempt) -> Origin:
-    def cluster(job: str | None) -> str | None:
-        return f"{attempt.submit_host}#{job.partition('.')[0]}" if attempt.submit_host and job else None
-
-    origin = Origin(attempt.submit_host, cluster(attempt.job), cluster(attempt.dag_job), attempt.owner, attempt.site)
-    return shared(origin)
+def origin_of(attempt: Attempt, sites: Sites) -> Origin:
+    host, job, dag = attempt.submit_host, attempt.job, attempt.dag_job
+    cluster = f"{host}#{job.partition('.')[0]}" if host and job else None
+    workflow = f"{host}#{dag.partition('.')[0]}" if host and dag else None
+    site = attempt.site or (sites.of(attempt.execute_host) if attempt.pilot else None)
+    return shared(Origin(host, cluster, workflow, attempt.owner, site))
 
 
 def cause_of(attempt: Attempt) -> str | None:
@@ -96,7 +98,7 @@ def cause_of(attempt: Attempt) -> str | None:
     return LOST if attempt.outcome == "unknown" and attempt.disconnected_since is not None else None
 
 
-def failure_of(attempt: Attempt, cause: str, causes: Mapping[str, Cause], digest: int) -> Failure:
+def failure_of(attempt: Attempt, cause: str, causes: Mapping[str, Cause], sites: Sites, digest: int) -> Failure:
     family = (causes[cause].family if cause in causes else None) or cause
     shape = shared(shape_of(attempt.error or "")) if cause == "unknown" else None
     waiting = attempt.outcome == "unknown"
@@ -125,7 +127,7 @@ def failure_of(attempt: Attempt, cause: str, causes: Mapping[str, Cause], digest
         trial=trial,
         suspects=shared(suspects),
         job=f"{attempt.submit_host}#{attempt.job}" if attempt.submit_host and attempt.job else None,
-        origin=origin_of(attempt),
+        origin=origin_of(attempt, sites),
         execute_host=shared(attempt.execute_host),
         on_pilot=bool(attempt.pilot),
         file=attempt.file and shared(locate(attempt.file).spelled()),
@@ -136,6 +138,7 @@ def failure_of(attempt: Attempt, cause: str, causes: Mapping[str, Cause], digest
         shape=shape,
         waiting=waiting,
         may_be_eviction=cause == LOST and bool(attempt.doubt),
+        site_inferred=bool(attempt.pilot) and not attempt.site,
     )
 
 
@@ -148,6 +151,7 @@ class Failures:
         self.by_family: dict[str, Index[int, Failure]] = {}  # and period
         self.retries: Index[tuple[str, str | None], Failure] = Index()  # by family and job: those that never ran
         self.waiting: Index[str | None, Failure] = Index()  # by witness
+        self.inferred: Index[str | None, Failure] = Index()  # by execute host: those whose site no ad names
         for failure in self.table.values():
             self._index(failure)
 
@@ -169,6 +173,8 @@ class Failures:
             self.retries.remove((failure.family, failure.job), failure.id)
         if failure.waiting:
             self.waiting.remove(failure.witness, failure.id)
+        if failure.site_inferred:
+            self.inferred.remove(failure.execute_host, failure.id)
 
     def during(self, family: str, periods: Iterable[int]) -> list[Failure]:
         """In order of time."""
@@ -189,6 +195,8 @@ class Failures:
             self.retries.add((failure.family, failure.job), failure.id, failure)
         if failure.waiting:
             self.waiting.add(failure.witness, failure.id, failure)
+        if failure.site_inferred:
+            self.inferred.add(failure.execute_host, failure.id, failure)
 
 
 _decode = msgspec.msgpack.Decoder(Attempt).decode

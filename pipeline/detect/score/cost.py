@@ -15,7 +15,9 @@ from pipeline.detect.observe.culprits import KINDS, Culprit, deepest_of, group_o
 from pipeline.detect.observe.failures import Failure, Trial
 from pipeline.detect.observe.index import commonest
 from pipeline.detect.observe.paths import locate
-from pipeline.detect.score.trials import Trials, names_inputs
+from pipeline.detect.observe.successes import POOL
+from pipeline.detect.observe.timeline import PAD
+from pipeline.detect.score.trials import MOST_CLUSTERS, Trials, unseen_for
 from schemas.records import Side
 
 ACCIDENT: dict[Trial, float] = {"start": 5, "end": 5, "run": 6.5, "exit": 3.5}
@@ -24,8 +26,8 @@ STANDING = 1  # replaces the cost of a culprit whose storm is under way
 GROUP = 5  # on top of one host's cost, before its hosts are named
 SICK, ALL_SICK = 3, 6  # hosts with so many failures are sick in any case, and naming them all costs at most so much
 ALIKE = 3  # for each cluster to which a host's or site's fault is confined
+PINNED = 2.5  # for a cluster that runs at one site alone
 TOP_SHARE = 0.2  # of the jobs and users whose inputs are unseen, taken to use a top directory
-MOST_CLUSTERS = 4  # of one owner or workflow, that each add 1: more are no greater coincidence
 MANY = 20  # failures in one directory, beside which two elsewhere are strays
 HOMES = ("home", "homes", "user", "users", "people", "scratch", "staging")
 # For each further user who fails under one directory: in a shared data set, in their own folders, and in a top one.
@@ -101,11 +103,16 @@ class Costs:
         if culprit.hosts:
             fixed += self.naming(failures) * (1 - len(known) / len(culprit.hosts))
         fixed += log1p((last - first) / (60 if trial == "run" else 600))  # running jobs are lost at one stroke
-        successes: float = sum(tally.count(first, last) for tally in self.trials.against(culprit, failures, trial))
+        # A burst needs the seconds around it to have any bystanders. A long fault may well be mended in them.
+        trim = 0.0 if trial == "run" else min((last - first) / 20, PAD)
+        against = self.trials.against(culprit, failures, trial)
+        successes: float = sum([tally.count(first + trim, last - trim) for tally in against])
+        if row.within == "paths" and failures[0].origin.site:
+            fixed += self._only_at_one_site(failures, first, last)
         if culprit.kind == "directory" and self._is_top(culprit, failures):
-            unseen = names_inputs(failures[0], trial)
+            unseen = unseen_for(failures[0], trial)
             hosts = {failure.origin.submit_host or "" for failure in failures}
-            everyone = sum(self.trials.tally(("submit_host", host), trial, unseen).count(first, last) for host in hosts)
+            everyone = sum(self.trials.count(("submit_host", host), trial, first, last, unseen) for host in hosts)
             successes = max(successes, TOP_SHARE * everyone)
         elif row.within == "execute" and successes > 2 and trial != "run" and not culprit.hosts:
             # It may be broken only for some kinds of job, such as those with a container or a URL.
@@ -133,8 +140,9 @@ class Costs:
 
     @cached_property
     def _hosts(self) -> int:
-        failing = {failure.execute_host for failure in self._failures}
-        return len(failing | self.trials.successes.hosts_until(self.trials.last))
+        successes, last = self.trials.successes, self.trials.last
+        only_failing = {each.execute_host for each in self._failures if successes.first_seen(each.execute_host) > last}
+        return len(only_failing) + len([first for first in successes.hosts.values() if first <= last])
 
     def _breadth(self, culprit: Culprit, failures: list[Failure], side: Side | None) -> float:
         """What it costs to assume that things which often go wrong apart have gone wrong together."""
@@ -145,7 +153,9 @@ class Costs:
         if culprit.kind in ("job", "cluster", "file"):
             return 0.0
         if side != "user" and culprit.kind == "directory":
-            return 0.15 * max(4 - culprit.depth, 0) - 0.001 * culprit.depth + _strays(culprit, failures)
+            # Storage seldom errs by accident, so only in a large storm or a top directory can one be a stray.
+            strays = _strays(culprit, failures) if culprit.depth < 2 or len(failures) > MANY / 2 else 0.0
+            return 0.15 * max(4 - culprit.depth, 0) - 0.001 * culprit.depth + strays
         if side != "user":
             return 0.0
         origins = {failure.origin for failure in failures}
@@ -155,12 +165,22 @@ class Costs:
         cost = clusters - 1 - 0.001 * culprit.depth
         top, own_folders = self._is_top(culprit, failures), _has_users_folders(culprit, failures)
         depth = 1 if _is_homes(culprit, failures) else culprit.depth + bool(locate(culprit.key).server)
-        if top or clusters > 1:
+        if top or (clusters > 1 and not _is_shared(culprit, failures)):
             owners = len({origin.owner or origin.cluster for origin in origins})
             cost += 1.5 * max(4 - depth, 2 * own_folders)
             cost += (owners - 1) * (UNRELATED if top else OWN_FOLDER if own_folders else SHARED)
             cost += _strays(culprit, failures)
         return cost
+
+    def _only_at_one_site(self, failures: list[Failure], first: float, last: float) -> float:
+        """The coincidence that a server fails cluster after cluster at one site alone, while jobs start at others."""
+        site = failures[0].origin.site or ""
+        if not locate(failures[0].file or "").server or any(failure.origin.site != site for failure in failures):
+            return 0.0
+        here, anywhere = (
+            self.trials.count(key, "start", first, last) + len(failures) for key in (("site", site), POOL)
+        )
+        return (len({failure.origin.cluster for failure in failures}) - 1) * min(log(anywhere / here), PINNED)
 
     def _is_top(self, directory: Culprit, failures: list[Failure]) -> bool:
         """Whether many unrelated things lie under it, as under /data or /home.
@@ -188,6 +208,14 @@ def _strays(directory: Culprit, failures: list[Failure]) -> float:
     most = max(branches.values())
     strays = len(failures) - most
     return strays * accident(failures[0]) if most > 1 and strays <= 1 + (most >= MANY) else 0.0
+
+
+def _is_shared(directory: Culprit, failures: list[Failure]) -> bool:
+    """Whether each cluster has failed on several files in the directory itself, which is no coincidence."""
+    if any(len(locate(failure.file or "").parts) != directory.depth + 1 for failure in failures):
+        return False
+    files = Counter(cluster for cluster, _ in {(failure.origin.cluster, failure.file) for failure in failures})
+    return min(files.values()) > 1
 
 
 def _has_users_folders(directory: Culprit, failures: list[Failure]) -> bool:

@@ -3,7 +3,8 @@
 from pipeline.detect.observe.culprits import Culprit
 from pipeline.detect.observe.failures import Failure
 from pipeline.detect.observe.restarts import REFUSED, WARM_UP
-from pipeline.detect.score.trials import PAD, Trials
+from pipeline.detect.observe.timeline import PAD
+from pipeline.detect.score.trials import Trials
 
 MAX_STRAYS = 1  # sure failures that may be among a vacate's by chance
 MIN_WITNESSES = 3  # successes elsewhere that make bad exits a host's doing

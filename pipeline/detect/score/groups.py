@@ -7,6 +7,7 @@ from pipeline.detect.observe.culprits import Culprit, group_of
 from pipeline.detect.observe.failures import BY_TIME, Failure
 from pipeline.detect.score.cost import Costs
 from pipeline.detect.score.runs import runs
+from pipeline.detect.score.trials import check_for
 
 WAVE_GAP = 180  # hosts fail together if each begins within so many seconds of the last
 LONGEST_WAVE = 420  # of hosts that lose a single job: a shadow may take 6 minutes to notice
@@ -33,5 +34,5 @@ def groups(by_culprit: dict[Culprit, list[Failure]], costs: Costs) -> Iterator[t
 def _is_sick(host: Culprit, run: list[Failure], costs: Costs) -> bool:
     if len(run) == 1 and run[0].trial != "run" and not run[0].on_pilot and host not in costs.standing:
         return False
-    spared = costs.trials.tally((host.kind, host.key), run[0].trial).count(run[0].time, run[-1].time)
+    spared = costs.trials.count((host.kind, host.key), check_for(run, run[0].trial), run[0].time, run[-1].time)
     return spared <= 2 * (len(run) - 1)

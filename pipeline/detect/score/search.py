@@ -9,10 +9,10 @@ from math import fsum, log
 from pipeline.detect.observe.culprits import Culprit, culprits_of
 from pipeline.detect.observe.failures import BY_TIME, Failure
 from pipeline.detect.observe.index import commonest
+from pipeline.detect.observe.timeline import PAD, merged
 from pipeline.detect.score.cost import Costs, Fault, accident, fit, tried
 from pipeline.detect.score.groups import groups
 from pipeline.detect.score.runs import best_stretch, runs
-from pipeline.detect.score.trials import PAD, merged
 
 MARGIN = 4  # what a fault must save over the next best explanation of its failures: odds of about 50 to 1
 RATES = (0.9, 0.5, 0.15)  # for each, the stretch that fits it best is tried
@@ -128,7 +128,9 @@ class _Search:
         yield run
         if len(run) < 3:
             return
-        tally = merged(self._costs.trials.against(culprit, run, commonest([failure.trial for failure in run])))
+        trials = self._costs.trials
+        against = trials.against(culprit, run, commonest([failure.trial for failure in run]))
+        tally = merged(against, min(map(tried, run)), run[-1].time)
         if not tally.count(tried(run[0]), run[-1].time):
             return
         before, until = (

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pipeline.detect.hosts import Hosts
 from pipeline.detect.observe.culprits import Culprit
 from pipeline.detect.observe.failures import BAD_EXIT, Failure, Failures
 from pipeline.detect.observe.index import commonest
@@ -29,9 +30,15 @@ class Storm(NamedTuple):
 
 
 class Scorer:
-    def __init__(self, failures: Failures, successes: Successes, restarts: Restarts, rules: Rules) -> None:
+    def __init__(
+        self, failures: Failures, successes: Successes, hosts: Hosts, restarts: Restarts, rules: Rules
+    ) -> None:
+        self._hosts = hosts
         self._failures, self._successes, self._restarts, self._rules = failures, successes, restarts, rules
         self.work = 0  # in failures looked at; the caller resets it
+
+    def trials(self, first: float, last: float, last_failure: float) -> Trials:
+        return Trials(self._successes, first, last, self._hosts.unread(self._successes.submit_hosts, last_failure))
 
     def storms(self, family: str, period: int, standing: dict[Culprit, Standing]) -> Iterator[Storm]:
         rules = self._rules
@@ -46,7 +53,7 @@ class Scorer:
                 alike[templates.get(failure.shape or "")].append(failure)
         for failures in alike.values():
             first = min([*map(tried, failures), *(was.last for was in standing.values())])
-            trials = Trials(self._successes, first, (period + rules.reach + 1) * PERIOD)
+            trials = self.trials(first, (period + rules.reach + 1) * PERIOD, failures[-1].time)
             costs = Costs(trials, failures, standing, rules.settings.resolve_after)
             gap = max(rules.longest_window, rules.settings.resolve_after if standing else 0)
             accused = by_culprit(failures)
@@ -88,7 +95,7 @@ class Scorer:
         earlier = self._failures.during(failures[0].family, range(period_of(start - HISTORY), period_of(start)))
         until = period_of(start) * PERIOD
         self.work += len(earlier) // 5
-        history = Trials(self._successes, period_of(start - HISTORY) * PERIOD, until)
+        history = Trials(self._successes, period_of(start - HISTORY) * PERIOD, until, {})
         failed = sum(not failure.blamed for failure in culprit.among(earlier))  # so that no storm becomes usual
         tried_before = failed + sum(
             tally.count(history.first, until) for tally in history.against(culprit, failures, trial)

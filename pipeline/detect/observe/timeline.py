@@ -1,0 +1,160 @@
+"""Attempts that got going, in order of time, with running counts of those that passed each trial."""
+
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import inf
+from operator import attrgetter
+from typing import Literal
+
+from msgspec import Struct
+
+from pipeline.detect.observe.failures import Origin, Trial
+
+PAD = 5  # seconds around a fault's failures in which a success still counts
+
+Check = Trial | Literal["late_exit"]  # that is passed by ending well
+
+Only = Literal["unseen", "watched"] | None  # those whose inputs are not known, or whose execute host's logs are read
+
+STARTED: Callable[["Success"], float] = attrgetter("started")
+_ENDED: Callable[["Success"], float] = attrgetter("ended")
+
+
+class Success(Struct, array_like=True, eq=False, gc=False):
+    """An attempt that has not failed at its start. A pool holds very many."""
+
+    started: float
+    ended: float  # infinite while it runs
+    fate: Literal["running", "completed", "bad_exit", "stopped", "lost"]
+    ran: bool  # known to have started well
+    execute_host: str | None
+    origin: Origin
+    inputs: tuple[str, ...] = ()  # empty if unseen
+    site_inferred: bool = False  # it is a pilot's, and no ad has named its site
+    watched: bool = False  # a log of its execute host tells of it
+
+    def is_among(self, only: Only) -> bool:
+        return self.watched if only == "watched" else not (only and self.inputs)
+
+    def passed_at(self, trial: Check) -> float | None:
+        """When it passed the trial, if it has. It passes `run` from then until its end."""
+        if trial == "end":
+            return self.ended if self.fate in ("completed", "bad_exit") else None
+        if trial == "late_exit":
+            return self.ended if self.fate == "completed" else None
+        passed = trial == "run" or (self.ran and (trial == "start" or self.fate != "bad_exit"))
+        return self.started if passed else None
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """Successes over time. Each counts from its `rises` to its `falls`, unless it is `lost` by then."""
+
+    rises: list[float] = field(default_factory=list)
+    falls: list[float] = field(default_factory=list)
+    lost: list[float] = field(default_factory=list)
+    already: int = 0  # those that rose before the times at hand
+
+    @classmethod
+    def of(cls, successes: list[Success], trial: Check) -> "Tally":
+        rises = sorted([time for each in successes if (time := each.passed_at(trial)) is not None])
+        if trial != "run":
+            return cls(rises, rises)
+        falls = sorted([each.ended for each in successes if each.fate not in ("lost", "running")])
+        return cls(rises, falls, sorted([each.ended for each in successes if each.fate == "lost"]))
+
+    def until(self, last: float) -> int:
+        return self.already + bisect_right(self.rises, last + PAD) - bisect_right(self.lost, last + PAD)
+
+    def before(self, first: float) -> int:
+        return bisect_left(self.falls, first - PAD)
+
+    def count(self, first: float, last: float) -> int:
+        return self.until(last) - self.before(first)
+
+    def exactly(self, first: float, last: float) -> int:
+        """Without the padding, for a figure that a reader may check."""
+        return self.count(first + PAD, last - PAD)
+
+    def places(self, success: Success, trial: Check) -> list[tuple[list[float], float]]:
+        """The lists that hold the success, each with its time there."""
+        if (time := success.passed_at(trial)) is None:
+            return []
+        if trial != "run" or success.fate == "running":
+            return [(self.rises, time)]
+        return [(self.rises, time), (self.lost if success.fate == "lost" else self.falls, success.ended)]
+
+
+def merged(tallies: list[Tally], first: float, last: float) -> Tally:
+    """Their sum, good for counts between the two times."""
+    if len(tallies) == 1:
+        return tallies[0]
+    total, already = Tally(), 0
+    for tally in tallies:
+        already += tally.already
+        for times, into, sign in (
+            (tally.rises, total.rises, 1),
+            (tally.falls, total.falls, -1),
+            (tally.lost, total.lost, -1),
+        ):
+            start = bisect_left(times, first - PAD)
+            already += sign * start
+            into += times[start : bisect_right(times, last + PAD)]
+    return Tally(sorted(total.rises), sorted(total.falls), sorted(total.lost), already)
+
+
+class Timeline:
+    """One key's attempts. A tally that was once asked for is kept up, so that no scoring counts a large pool anew."""
+
+    __slots__ = ("_tallies", "by_end", "by_start")
+
+    def __init__(self) -> None:
+        self.by_start: list[Success] = []
+        self.by_end: list[Success] = []  # without those that still run
+        self._tallies: dict[tuple[Check, Only], Tally] | None = None
+
+    def started(self, first: float, last: float) -> list[Success]:
+        return _between(self.by_start, STARTED, first, last)
+
+    def ended(self, first: float, last: float) -> list[Success]:
+        return _between(self.by_end, _ENDED, first, last)
+
+    def tally(self, trial: Check, only: Only = None) -> Tally:
+        if self._tallies is None:
+            self._tallies = {}
+        if (found := self._tallies.get((trial, only))) is None:
+            counted = [each for each in self.by_start if each.is_among(only)] if only else self.by_start
+            found = self._tallies[trial, only] = Tally.of(counted, trial)
+        return found
+
+    def add(self, success: Success) -> None:
+        insort(self.by_start, success, key=STARTED)
+        if success.ended < inf:
+            insort(self.by_end, success, key=_ENDED)
+        for times, time in self._places(success) if self._tallies else ():
+            insort(times, time)
+
+    def remove(self, success: Success) -> None:
+        for ordered, key in ((self.by_start, STARTED), (self.by_end, _ENDED)):
+            if key(success) < inf:
+                del ordered[ordered.index(success, bisect_left(ordered, key(success), key=key))]
+        for times, time in self._places(success) if self._tallies else ():
+            del times[bisect_left(times, time)]
+
+    def remove_all(self, going: set[Success]) -> None:
+        self.by_start = [each for each in self.by_start if each not in going]
+        self.by_end = [each for each in self.by_end if each not in going]
+        self._tallies = None
+
+    def _places(self, success: Success) -> list[tuple[list[float], float]]:
+        return [
+            place
+            for (trial, only), tally in (self._tallies or {}).items()
+            if not only or success.is_among(only)
+            for place in tally.places(success, trial)
+        ]
+
+
+def _between(ordered: list[Success], time: Callable[[Success], float], first: float, last: float) -> list[Success]:
+    return ordered[bisect_left(ordered, first, key=time) : bisect_right(ordered, last, key=time)]
