@@ -11,6 +11,9 @@ from schemas.halves import Half
 from schemas.records import Attempt, Confidence
 from schemas.sources import PROCESS_LOGS, SOURCES
 
+_JITTER = 5  # seconds by which a host's estimate moves as its samples come and go
+_ZONE_STEP = 900
+
 
 class Diagnoser:
     def __init__(self, knowledge: Knowledge) -> None:
@@ -107,9 +110,12 @@ def _own_offset(submit: Half, execute: Half, estimate: float | None) -> float:
     if submit.start_seen and execute.start_seen and not submit.refused and SOURCES[submit.daemon].form != "events":
         seconds = execute.started - submit.started
         return 0.0 if -1 <= seconds <= 5 else float(round(seconds))
-    if estimate is None and submit.faults and execute.faults:
-        return float(round(execute.faults[0].time - submit.faults[0].time))
-    return estimate or 0.0
+    if submit.faults and execute.faults:
+        seconds = float(round(execute.faults[0].time - submit.faults[0].time))
+        if estimate is None or (estimate and abs(seconds - estimate) <= _JITTER):
+            return seconds
+    zones = float(round((estimate or 0.0) / _ZONE_STEP) * _ZONE_STEP)
+    return estimate if estimate and abs(estimate - zones) > _JITTER else zones
 
 
 def _host(own: list[Half], others: list[Half]) -> str | None:
