@@ -64,6 +64,8 @@ class Progress:
         self.version = position.version
         self.pending = Pending()
         self.settle_seconds = 0.0
+        self.received = 0.0  # when Kafka got the last record that was applied
+        self.moved = 0.0
 
     @property
     def full(self) -> bool:
@@ -133,6 +135,7 @@ class Progress:
         self.offset = self.expected[0].offset if self.expected else self._after_expected
         # The broker's append time, in nanoseconds: the same on every try, and higher in a replay through new topics.
         self.version = max(self.version + 1, round(message.timestamp * 1000) * 1_000_000)
+        self.received, self.moved = message.timestamp, time.monotonic()
         self.pending.records += 1
         self.pending.size += _RECORD_OVERHEAD
 

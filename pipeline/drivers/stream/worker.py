@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import threading
+import time
 from collections.abc import Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -23,6 +24,7 @@ from pipeline.drivers.stream.predecessors import dismiss_predecessors, member_na
 from pipeline.drivers.stream.sink import Sink
 from pipeline.drivers.stream.topics import STEPS, Topics, check_topics
 from pipeline.drivers.stream.transport import App, Fetched
+from pipeline.drivers.stream.turns import out_of_turn
 from pipeline.errors import UserError
 from pipeline.settings.root import Settings
 from pipeline.state import State
@@ -150,7 +152,9 @@ class Worker:
 
     def positions(self) -> Mapping[TP, int]:
         self._health.beat()
-        found = {place: partition.position() for place, (partition, _) in self._partitions.items()}
+        partitions = [partition for partition, _ in self._partitions.values()]
+        waiting = out_of_turn({one: since for one in partitions if (since := one.behind_since())}, time.time())
+        found = {one.place: one.position() for one in partitions if one not in waiting}
         return {place: position for place, position in found.items() if position is not None}
 
     def announce(self, place: TP, fetched: Fetched) -> bool:
