@@ -233,7 +233,7 @@ def test_clusters_that_miss_files_in_one_directory_stay_one_incident_when_it_is_
     gone = [
         failures(15, MISSING, file=f"/data/runs/{n}_{{}}.dat", cluster=n, owner=f"u{n}", every=25 + n) for n in (1, 2)
     ]
-    mended = successes(3, at=14 * 27 + 2, every=1, cluster=1, input_files=("/data/runs/next.dat",))
+    mended = successes(2, at=-3, every=14 * 27 + 5, cluster=7, input_files=("/data/runs/next.dat",))
     assert detect(*gone, mended).culprits == [("directory", "/data/runs")]
 
 
