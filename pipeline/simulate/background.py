@@ -24,6 +24,7 @@ HARMLESS = (ends.PREEMPT, ends.PREEMPT, ends.REMOVE, disconnects.BLIP)
 HARMLESS_SHARE = 0.04
 BLIPS_PER_HOST_DAY = 0.5
 BLIP_SECONDS = (10, 90)
+BLIP_HEALED = 300  # seconds after its start by which every shadow has tried again
 BUGGY_PER_FAILURE = 0.02  # clusters whose every job soon exits 1
 
 
@@ -36,11 +37,11 @@ class Background:
         self.recent: defaultdict[tuple[Ending, str], list[float]] = defaultdict(list)
 
     def add_blips(self) -> None:
-        """Short cuts of a whole host, after which all its jobs reconnect."""
+        """Short cuts of a whole host, after which all its jobs reconnect before the logs end."""
         scenario = self.pool.scenario
         hosts = [host for section in self.pool.sections for host in section.execute_hosts]
         for _ in range(round(len(hosts) * scenario.duration / 86400 * BLIPS_PER_HOST_DAY)):
-            start = scenario.start + self.random.uniform(0, scenario.duration)
+            start = scenario.start + self.random.uniform(0, max(scenario.duration - BLIP_HEALED, 0))
             blip = Fault(disconnects.BLIP, start, start + self.random.uniform(*BLIP_SECONDS), outage=True)
             self.faults.place(blip, self.random.choice(hosts))
 

@@ -252,3 +252,10 @@ def test_a_file_that_fails_just_before_its_whole_server_is_the_same_incident():
 def test_a_bare_name_in_many_one_job_clusters_is_weighed_against_its_owners_other_jobs():
     slips = [failure(50 * n, MISSING, file="in.dat", cluster=n, owner="ann") for n in range(8)]
     assert detect(slips, successes(400, every=1, cluster=99, owner="ann")).culprits == []
+
+
+def test_a_cluster_that_a_large_storm_strikes_harder_than_others_is_part_of_it():
+    killed = BROKEN | {"suspects": ("submit_host", "cluster"), "side": "submit"}
+    struck = [each for n in range(30) for each in failures(20, killed, cluster=n, at=n, every=25)]
+    spared = [each for n in range(30) for each in successes(12, cluster=n, at=n, every=40)]
+    assert detect(struck, spared, failures(200, killed, cluster=77, every=2)).culprits == [("submit_host", "submit1")]

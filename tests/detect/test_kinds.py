@@ -274,7 +274,8 @@ def test_a_frozen_submit_host_is_not_blamed_on_the_one_site_whose_starters_tell_
     ads = [each for site in ("north", "south") for n in range(6) for each in successes(1, **at_site(site, n))]
     told = [failure(900 + 10 * n, FROZEN, started=START + 100, **at_site("north", n)) for n in range(10)]
     others = still_running(30, "north", submit="submit2") + still_running(300, "south", logs=("shadow",))
-    assert detect(ads, told, others).culprits == [("submit_host", "submit1")]
+    stray = failure(700, LOST, started=START, logs=("shadow",), **at_site("south", 0))
+    assert detect(ads, told, others, [stray]).culprits == [("submit_host", "submit1")]
 
 
 def test_a_server_that_fails_many_clusters_at_one_of_many_sites_is_that_sites_proxy():

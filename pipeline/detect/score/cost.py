@@ -24,9 +24,11 @@ ACCIDENT: dict[Trial, float] = {"start": 5, "end": 5, "run": 6.5, "exit": 3.5}
 USERS_ACCIDENT = 4.6
 STANDING = 1  # replaces the cost of a culprit whose storm is under way
 GROUP = 5  # on top of one host's cost, before its hosts are named
+ONE_SERVER = 0.15  # for each of a group's failures, if all are on one server: a group can be cut to fit any storm
 SICK, ALL_SICK = 3, 6  # hosts with so many failures are sick in any case, and naming them all costs at most so much
 ALIKE = 3  # for each cluster to which a host's or site's fault is confined
 PINNED = 2.5  # for a cluster that runs at one site alone
+UNFINISHED = 0.01  # of a success, for each running job: where all have just started, only users' mistakes end
 TOP_SHARE = 0.2  # of the jobs and users whose inputs are unseen, taken to use a top directory
 MANY = 20  # failures in one directory, beside which two elsewhere are strays
 HOMES = ("home", "homes", "user", "users", "people", "scratch", "staging")
@@ -121,6 +123,9 @@ class Costs:
                 alike = self.trials.alike(culprit, failures, trial).count(first, last)
                 if extra + fit(len(failures), alike) < fit(len(failures), successes):
                     fixed, successes = fixed + extra, alike
+        if trial == "end" and side == "user" and row.within in ("execute", "submit"):
+            running = sum([self.trials.count((part.kind, part.key), "run", last, last) for part in culprit.parts])
+            successes = max(successes, UNFINISHED * running)
         return Fault(culprit, failures, trial, side, first, successes, fixed, standing)
 
     def least(self, culprit: Culprit, failures: list[Failure]) -> float:
@@ -147,9 +152,11 @@ class Costs:
     def _breadth(self, culprit: Culprit, failures: list[Failure], side: Side | None) -> float:
         """What it costs to assume that things which often go wrong apart have gone wrong together."""
         if culprit.hosts:
-            return GROUP if not failures[0].on_pilot else 1.0  # a site's pilots often go together
+            servers = {failure.file and locate(failure.file).server for failure in failures}
+            one_server = ONE_SERVER * len(failures) if len(servers) == 1 and None not in servers else 0.0
+            return one_server + (1.0 if failures[0].on_pilot else GROUP)  # a site's pilots often go together
         if culprit.scope:  # a bare name tells less than its cluster does, and may be another file in each
-            return 0.2 + 2 * (len({failure.origin.cluster for failure in failures}) - 1)
+            return 0.2 + 2.4 * (len({failure.origin.cluster for failure in failures}) - 1)
         if culprit.kind in ("job", "cluster", "file"):
             return 0.0
         if side != "user" and culprit.kind == "directory":

@@ -17,6 +17,7 @@ from pipeline.detect.score.runs import best_stretch, runs
 MARGIN = 4  # what a fault must save over the next best explanation of its failures: odds of about 50 to 1
 RATES = (0.9, 0.5, 0.15)  # for each, the stretch that fits it best is tried
 ROUNDS = 2
+UNEVEN = 2  # a fault strikes some of its victims so much more often than others
 
 Suspect = tuple[Culprit, list[Failure]]  # with a run of its failures
 
@@ -37,6 +38,9 @@ def explain(accused: dict[Culprit, list[Failure]], costs: Costs, gap: float) -> 
         if len(failures) > 1 or culprit in costs.standing
         for run in runs(failures, gap)
     ]
+    for host, run in [suspect for suspect in suspects if suspect[0].kind == "submit_host"]:
+        if 1 < len(told := [failure for failure in run if "execute" in failure.sides_heard]) < len(run):
+            suspects.append((host, told))  # these have other peers: see `peers_of`
     suspects += groups(accused, costs)
     search = _Search(costs)
     search.cover(suspects)
@@ -92,13 +96,16 @@ class _Search:
 
         def next_best(failure: Failure, own: Fault) -> tuple[float, Fault | None]:
             options: list[tuple[float, Fault | None]] = [
-                (-log(other.rate), other)
+                (-log(min(UNEVEN * other.rate, 1)), other)
                 for culprit in culprits_of(failure)
                 for other in covering.get(culprit, ())
                 if other is not own and other in extra
                 if other.first - PAD <= failure.time <= other.failures[-1].time + PAD
             ]
-            return min([(accident(failure), None), *options], key=lambda option: option[0])
+            return min(
+                [(accident(failure), None), *options],
+                key=lambda option: (option[0], -option[1].rate if option[1] else 0),
+            )
 
         for fault in faults:
             enough, spent = fault.cost + (0 if fault.standing else MARGIN), 0.0

@@ -18,6 +18,7 @@ from pipeline.detect.score.search import by_culprit, explain
 from pipeline.detect.score.trials import Trials
 
 LINGERING = 0.45  # the failure rate that keeps a storm going below its threshold
+STILL_RUNNING = 0.25  # what an attempt that runs on counts for in a share
 MIN_HISTORY = 20  # attempts that give a usual rate
 
 
@@ -81,12 +82,12 @@ class Scorer:
         if not fault.standing and (may_be_one_vacate(failures) or may_be_a_restart(failures)):
             return None
         share, trial = fault.rate, fault.trial
-        if trial == "run":  # shares are of attempts that end, however long the others run
+        if trial == "run":  # shares are mostly of attempts that end, or long jobs would hide any loss
             trial = "end"
             ended = sum(
                 tally.count(fault.first, failures[-1].time) for tally in trials.against(culprit, failures, trial)
             )
-            share = len(failures) / (len(failures) + ended)
+            share = len(failures) / (len(failures) + ended + STILL_RUNNING * max(fault.successes - ended, 0))
         if share < rule.min_share:
             return None
         if fault.standing or fault.rate >= 0.5:
