@@ -259,3 +259,13 @@ def test_a_cluster_that_a_large_storm_strikes_harder_than_others_is_part_of_it()
     struck = [each for n in range(30) for each in failures(20, killed, cluster=n, at=n, every=25)]
     spared = [each for n in range(30) for each in successes(12, cluster=n, at=n, every=40)]
     assert detect(struck, spared, failures(200, killed, cluster=77, every=2)).culprits == [("submit_host", "submit1")]
+
+
+def test_a_server_that_first_fails_most_and_then_all_is_not_shared_out_among_hosts():
+    how = STORAGE | {"suspects": (*STORAGE["suspects"], "execute_host")}
+    hosts, path = [f"win{n}" for n in range(20)], r"\\fs\{}\x{{}}".format
+    early = [failures(45, how, file=path(n % 3), on=host, at=n, every=9) for n, host in enumerate(hosts[:14])]
+    late = [failures(90, how, file=path(n % 3), on=host, at=420 + n, every=5) for n, host in enumerate(hosts)]
+    read = [successes(20, on=host, every=20, input_files=(r"\\fs\0\y",)) for host in hosts[14:]]
+    early += [failures(3, how, file=path(1), on=host, at=7, every=90) for host in hosts[14:]]
+    assert detect(*early, *late, *read).culprits == [("file_server", r"\\fs")]

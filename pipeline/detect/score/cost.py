@@ -24,7 +24,6 @@ ACCIDENT: dict[Trial, float] = {"start": 5, "end": 5, "run": 6.5, "exit": 3.5}
 USERS_ACCIDENT = 4.6
 STANDING = 1  # replaces the cost of a culprit whose storm is under way
 GROUP = 5  # on top of one host's cost, before its hosts are named
-ONE_SERVER = 0.15  # for each of a group's failures, if all are on one server: a group can be cut to fit any storm
 SICK, ALL_SICK = 3, 6  # hosts with so many failures are sick in any case, and naming them all costs at most so much
 ALIKE = 3  # for each cluster to which a host's or site's fault is confined
 PINNED = 2.5  # for a cluster that runs at one site alone
@@ -152,9 +151,7 @@ class Costs:
     def _breadth(self, culprit: Culprit, failures: list[Failure], side: Side | None) -> float:
         """What it costs to assume that things which often go wrong apart have gone wrong together."""
         if culprit.hosts:
-            servers = {failure.file and locate(failure.file).server for failure in failures}
-            one_server = ONE_SERVER * len(failures) if len(servers) == 1 and None not in servers else 0.0
-            return one_server + (1.0 if failures[0].on_pilot else GROUP)  # a site's pilots often go together
+            return GROUP if not failures[0].on_pilot else 1.0  # a site's pilots often go together
         if culprit.scope:  # a bare name tells less than its cluster does, and may be another file in each
             return 0.2 + 2.4 * (len({failure.origin.cluster for failure in failures}) - 1)
         if culprit.kind in ("job", "cluster", "file"):

@@ -10,7 +10,7 @@ from pipeline.detect.observe.culprits import Culprit, culprits_of
 from pipeline.detect.observe.failures import BY_TIME, Failure
 from pipeline.detect.observe.index import commonest
 from pipeline.detect.observe.timeline import PAD, merged
-from pipeline.detect.score.cost import Costs, Fault, accident, fit, tried
+from pipeline.detect.score.cost import MANY, Costs, Fault, accident, fit, tried
 from pipeline.detect.score.groups import groups
 from pipeline.detect.score.runs import best_stretch, runs
 
@@ -47,7 +47,8 @@ def explain(accused: dict[Culprit, list[Failure]], costs: Costs, gap: float) -> 
     for _ in range(ROUNDS):
         if not sum([search.take_over(*suspect) for suspect in suspects]):
             break
-    search.drop_doubtful()
+    search.join_paths(suspects)
+    search.drop_doubtful(suspects)
     return search.faults()
 
 
@@ -85,22 +86,41 @@ class _Search:
             self._add(fault)
         return fault is not None
 
-    def drop_doubtful(self) -> None:
+    def join_paths(self, suspects: list[Suspect]) -> None:
+        """Makes one fault of storage faults side by side. In a large storm, a slightly other rate would part them."""
+        paths = [suspect for suspect in suspects if suspect[0].kind in ("directory", "file_server")]
+        for path, run in sorted(paths, key=lambda suspect: (suspect[0].kind == "file_server", -suspect[0].depth)):
+            parts = [
+                fault
+                for fault in dict.fromkeys(filter(None, map(self._fault_of.get, run)))
+                if fault.side != "user" and len(fault.failures) >= MANY and path.contains(fault.culprit)
+            ]
+            if len(parts) > 1 and max(part.first for part in parts) <= min(part.failures[-1].time for part in parts):
+                whole = self._costs.fault(path, sorted((f for part in parts for f in part.failures), key=BY_TIME))
+                if UNEVEN * whole.rate >= max(part.rate for part in parts):
+                    self._assign(whole)
+
+    def drop_doubtful(self, suspects: list[Suspect]) -> None:
         """Gives up each fault that saves too little over accidents and the other faults that cover its failures."""
-        covering: dict[Culprit, list[Fault]] = defaultdict(list)
+        covering: dict[Culprit, list[tuple[Fault, Fault]]] = defaultdict(list)  # each fault with how far it may reach
         faults = self.faults()
         for fault in faults:
             for part in fault.culprit.parts:
-                covering[part].append(fault)
+                covering[part].append((fault, fault))
+        # A path that fails unevenly is cheapest in its worst minutes, which leaves the others to whoever ran then.
+        for path, run in suspects if len(faults) > 1 else ():
+            for fault, _ in covering.get(path, [])[:] if path.within == "paths" else ():
+                if len(run) > len(fault.failures) and run[0].time <= fault.failures[0].time <= run[-1].time:
+                    covering[path].append((fault, self._costs.fault(path, run)))
         extra: dict[Fault, list[Failure]] = {fault: [] for fault in faults}
 
         def next_best(failure: Failure, own: Fault) -> tuple[float, Fault | None]:
             options: list[tuple[float, Fault | None]] = [
-                (-log(min(UNEVEN * other.rate, 1)), other)
+                (-log(min(UNEVEN * reach.rate, 1)), other)
                 for culprit in culprits_of(failure)
-                for other in covering.get(culprit, ())
+                for other, reach in covering.get(culprit, ())
                 if other is not own and other in extra
-                if other.first - PAD <= failure.time <= other.failures[-1].time + PAD
+                if reach.first - PAD <= failure.time <= reach.failures[-1].time + PAD
             ]
             return min(
                 [(accident(failure), None), *options],
