@@ -20,16 +20,16 @@ class Table(dict[str, V], Generic[V]):
 
     def __init__(self, tracked: bool) -> None:
         super().__init__()
-        self.changed: set[str] | None = set() if tracked else None
+        self.changed: dict[str, bool] | None = {} if tracked else None  # each with whether it has a saved value
 
     def put(self, key: str, value: V) -> None:
+        if self.changed is not None and key not in self.changed:
+            self.changed[key] = key in self
         self[key] = value
-        if self.changed is not None:
-            self.changed.add(key)
 
     def drop(self, key: str) -> None:
-        if self.pop(key, None) is not None and self.changed is not None:
-            self.changed.add(key)
+        if self.pop(key, None) is not None and self.changed is not None and not self.changed.setdefault(key, True):
+            del self.changed[key]  # it came and went between two saves
 
 
 class State:
@@ -61,6 +61,6 @@ class State:
         encode = msgspec.msgpack.Encoder().encode
         for name, table in self._tables.items():
             if table.changed:
-                changed, table.changed = table.changed, set()
+                changed, table.changed = table.changed, {}
                 for key in sorted(changed):
                     yield f"{name}/{key}", bytes([STATE_VERSION]) + encode(table[key]) if key in table else None

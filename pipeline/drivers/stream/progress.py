@@ -64,6 +64,7 @@ class Progress:
         self.version = position.version
         self.pending = Pending()
         self.settle_seconds = 0.0
+        self.is_new = True  # nothing is committed since the restore
         self.received = 0.0  # when Kafka got the last record that was applied
         self.moved = 0.0
 
@@ -72,6 +73,7 @@ class Progress:
         return self.pending.size >= self._full_bytes
 
     def take(self) -> tuple[Pending, Position]:
+        began = time.thread_time()
         self._run_put_off()
         started = time.thread_time()
         try:
@@ -79,8 +81,8 @@ class Progress:
         except Exception as error:
             raise StepFailed(f"before offset {self.offset}: {describe(error)}") from error
         self.settle_seconds = time.thread_time() - started
-        self._cpu.inc(self.settle_seconds)
-        pending, self.pending = self.pending, Pending()
+        self._cpu.inc(time.thread_time() - began)
+        pending, self.pending, self.is_new = self.pending, Pending(), False
         pending.onward = _without_outdated_halves(pending.onward)
         return pending, Position(self.offset, self.version)
 
@@ -126,10 +128,12 @@ class Progress:
         """Applies the fetch that begins there. One that comes twice or out of turn is ignored, and fetched again."""
         if not self.expected or offset != self.expected[0].offset:
             return
+        began = time.thread_time()
         while self.expected and self.pending.size < 2 * self._full_bytes:  # a small fetch can unpack to any size
             self._apply(self.expected[0])
             self._count(self.expected.popleft())
         self.expected.clear()
+        self._cpu.inc(time.thread_time() - began)
 
     def _count(self, message: Input) -> None:
         self.offset = self.expected[0].offset if self.expected else self._after_expected
@@ -177,9 +181,7 @@ class Progress:
             raise StepFailed(f"from offset {put_off[0][0].offset}: {describe(error)}") from error
 
     def _run(self, items: Sequence[Any], received: float) -> None:
-        started = time.thread_time()
         rows, onward = self._stage.apply(items, received)
-        self._cpu.inc(time.thread_time() - started)
         self.pending.rows += rows
         self.pending.onward += onward
         self.pending.urgent = self.pending.urgent or any(map(is_urgent, onward))

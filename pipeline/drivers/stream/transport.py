@@ -13,12 +13,11 @@ from typing import Any, NamedTuple, Protocol
 import faust
 import tenacity
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.errors import KafkaConnectionError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, Message
 
-from pipeline.drivers.stream.aiokafka_internals import Assignment, broker_answers
+from pipeline.drivers.stream.aiokafka_internals import Assignment, SameSeats, broker_answers
 from pipeline.settings.worker import WorkerSettings
 
 _POLL_MS = 100
@@ -65,7 +64,7 @@ class App(faust.App):
         self.consumer_options = {
             **options,
             "group_id": group,
-            "partition_assignment_strategy": [RoundRobinPartitionAssignor],
+            "partition_assignment_strategy": [SameSeats],
             "session_timeout_ms": round(session_timeout * 1000),
             "rebalance_timeout_ms": round(session_timeout * 2000),
             "heartbeat_interval_ms": round(session_timeout * 100),
