@@ -295,3 +295,23 @@ def test_jobs_from_before_a_sites_fault_that_end_well_do_not_split_it_into_hosts
     eaten = [attempt(4 * n + 100 * (n % 2), exit_code=1, **ended, **there(n)) for n in range(100)]
     older = [attempt(-900, ended=START + 15 * n, **ended, **there(1)) for n in range(6)]
     assert detect(eaten, older, fetches("south")).culprits == [("site", "north")]
+
+
+def test_a_large_sites_accidents_are_no_fault_for_being_each_in_a_small_cluster():
+    cut = BROKEN | {"ran": True, "cause": "connection_lost"}
+    accidents = [
+        failure(60 * n, cut if n % 2 else BROKEN, **at_site("north", n) | {"cluster": 900 + n}) for n in range(9)
+    ]
+    accidents = [replace(each, execute_host=f"node{n}.north") for n, each in enumerate(accidents)]
+    started = [
+        attempt(n / 3, ran=True, ended=None, **at_site("north", n) | {"submit": f"s{n % 4}"}) for n in range(1500)
+    ]
+    spread = [replace(each, submit_host=f"s{n % 4}") for n, each in enumerate(accidents)]
+    assert detect(spread, started).culprits == []
+
+
+def test_users_mistakes_are_not_blamed_on_a_site_where_no_other_job_has_had_time_to_end():
+    how = {"cause": "output_missing", "side": "user", "phase": "output", "ran": True}
+    how |= {"suspects": ("job", "cluster", "execute_host")}
+    mistakes = [failure(200 + 12 * n, how, **at_site("north", n) | {"cluster": 50 + n % 4}) for n in range(6)]
+    assert detect(mistakes, [replace(each, site="north") for each in still_running(4000, "north")]).culprits == []

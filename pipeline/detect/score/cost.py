@@ -117,7 +117,10 @@ class Costs:
             successes = max(successes, TOP_SHARE * everyone)
         elif row.within == "execute" and successes > 2 and trial != "run" and not culprit.hosts:
             # It may be broken only for some kinds of job, such as those with a container or a URL.
-            extra = ALIKE * (1 + len({failure.origin.cluster for failure in failures}))
+            clusters = len({failure.origin.cluster for failure in failures})
+            # Among many jobs any few accidents are each in some cluster, so naming it costs more, unless a URL tells.
+            choice = 0.0 if all(locate(f.file or "").server for f in failures) else log(successes / clusters) + 1
+            extra = ALIKE + clusters * max(ALIKE, choice)
             if fit(len(failures), successes) > extra:
                 alike = self.trials.alike(culprit, failures, trial).count(first, last)
                 if extra + fit(len(failures), alike) < fit(len(failures), successes):
