@@ -1,6 +1,7 @@
 """`make evaluate`: simulated logs through the whole pipeline, scored against what was injected. A miss exits 1."""
 
 import argparse
+import gc
 import random
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -31,6 +32,7 @@ def options(arguments: list[str] | None) -> argparse.Namespace:
 
 def main(arguments: list[str] | None = None) -> int:
     args, report = options(arguments), Report()
+    gc.set_threshold(100_000, 10, 100)  # as in a worker
     print(f"Seeds from {args.seed}", flush=True)
     pools = {f"seed {seed}": stormy_pool(args.plan, seed) for seed in range(args.seed, args.seed + args.pools)}
     pools |= {f"outage {seed}": outage_pool(args.plan, seed) for seed in range(args.seed, args.seed + args.outages)}
