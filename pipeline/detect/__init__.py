@@ -4,7 +4,7 @@ Job 12.3 of submit1 fails on exec2, whose disk is full. `step.Detector` hands it
 
 1. `observe` keeps it as a `Failure`, filed under its family of causes and its 10-minute period. From the table in
    `observe.culprits` it has possible culprits: the job, cluster 12, its owner and exec2. Attempts that do well are
-   kept too, in `Successes`. `throttle` notes that the period must be scored again, and says when.
+   kept too, in `Successes`, with running counts. `throttle` says when the period is scored again.
 2. `score` takes the period with its neighbours, and searches for the cheapest set of faults that explains their
    failures. `score.cost` has the prices. One fault of exec2 costs less than one of each cluster, which would also
    have to explain why those clusters succeed elsewhere. It passes the settings' thresholds, so it is a storm, and its
