@@ -150,8 +150,13 @@ class FaultReader:
                     groups = found.groupdict()
                     source: SourceName = "starter" if words != text or "shadow" not in rule.daemons else "shadow"
                     reading = self._read(_Report(line, groups.get("reason") or "", 0, 0, source), rule, groups)
-                    if reading.rule and reading.rule.cause not in (None, "unknown"):
-                        return reading._replace(rule=replace(reading.rule, phase=reading.rule.phase or rule.phase))
+                    # Words that are known to say nothing must not outrank another source's symptom.
+                    if (
+                        (known := reading.rule)
+                        and known.cause
+                        and (known.cause != "unknown" or known.rank < _UNKNOWN.rank)
+                    ):
+                        return reading._replace(rule=replace(known, phase=known.phase or rule.phase))
         return None
 
     def _read(self, report: _Report, message: Message | None, groups: dict[str, Any]) -> _Reading:

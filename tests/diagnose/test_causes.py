@@ -2,6 +2,7 @@ import pytest
 
 from pipeline.drivers.local import analyze_records
 from pipeline.knowledge.tables import load_knowledge
+from pipeline.parse.faults import FaultReader
 from tests.core.delivery import SETTINGS, chunk
 from tests.core.scenes import attempt_of, schedd, shadow, shadow_exit, startd, starter
 
@@ -379,3 +380,9 @@ def test_the_starter_alone_tells_its_wrapper_from_the_job():
     )
     attempt = attempt_of(starter=starter(*lines, job=None))
     assert (attempt.side, attempt.file, attempt.suspects) == ("execute", "/usr/libexec/site.sh", ("execute_host",))
+
+
+def test_an_event_that_only_says_that_a_transfer_failed_ranks_as_low_as_the_shadows_line():
+    text = "Error from slot1@exec1.example.org: Failed to transfer files"
+    fault = FaultReader(load_knowledge(None)).read_reason(text, 0, is_error=True)
+    assert (fault.cause, fault.phase, fault.rank) == ("unknown", "input", 5)
