@@ -75,6 +75,12 @@ class EventLog(RecordLog):
                 self.save(event.job, half)
         return time, event.job
 
+    def foresee(self, lines: list[str], clock: StreamClock) -> tuple[float | None, str | None]:
+        if not (lines and FIRST_LINE.match(lines[0])):
+            return None, None
+        event = read_event(lines[:1])
+        return clock.peek(event.stamp), event.job
+
     def copies(self, half: Half) -> list[Half]:
         return [replace(half, nodes=())]  # each node has events, and so a half, of its own
 

@@ -28,6 +28,10 @@ class RecordLog(Reader):
     def apply(self, lines: list[str], chunk: Chunk, clock: StreamClock) -> tuple[float | None, str | None]:
         """Applies one whole record, and returns its time and job. Raises `Unreadable` before it changes anything."""
 
+    def foresee(self, lines: list[str], clock: StreamClock) -> tuple[float | None, str | None]:
+        """The time and job of a record that the next chunk will finish, where its first lines tell them."""
+        return None, None
+
     def read(self, chunk: Chunk, text: str, clock: StreamClock) -> list[LineRun]:
         stream, lines = self.stream, text.removesuffix("\n").split("\n")
         record = stream.unfinished_record or Unfinished()
@@ -44,7 +48,7 @@ class RecordLog(Reader):
                 self.shared.counts.without_header += used - done
                 runs.append(LineRun(used - done, None, None, False))
             record.lines, record.size, record.in_string, done = [], 0, False, used
-        runs.append(LineRun(len(lines) - done, None, None, True))
+        runs.append(LineRun(len(lines) - done, *self.foresee(record.lines, clock), True))
         stream.unfinished_record = record if record.size else None
         if stream.unreadable_records > failures:
             self.notices.append(unreadable_finding(stream, chunk.clock))

@@ -1,6 +1,7 @@
 """Turns one log's time stamps into UTC. It is stateful because many stamps lack a year and all lack a zone."""
 
 import re
+from copy import copy
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
@@ -86,6 +87,12 @@ class StreamClock:
             return None
         self.state.last = time
         return time
+
+    def peek(self, stamp: str) -> float | None:
+        """What `read` would give, without moving on."""
+        ahead = copy(self)
+        ahead.state = copy(self.state)
+        return ahead.read(stamp)
 
     def _read_in_full(self, text: str, stamp: str) -> float | None:
         parts = _split(text)
