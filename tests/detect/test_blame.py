@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from pipeline.errors import UserError
 from pipeline.settings.detect import CauseSettings
@@ -269,3 +270,10 @@ def test_a_server_that_first_fails_most_and_then_all_is_not_shared_out_among_hos
     read = [successes(20, on=host, every=20, input_files=(r"\\fs\0\y",)) for host in hosts[14:]]
     early += [failures(3, how, file=path(1), on=host, at=7, every=90) for host in hosts[14:]]
     assert detect(*early, *late, *read).culprits == [("file_server", r"\\fs")]
+
+
+def test_one_file_that_fails_some_readers_and_then_all_is_never_its_directory():
+    file = "/data/project/ref/genome.fa"
+    early, late = failures(25, MISSING, file=file, at=340, every=10), failures(55, MISSING, file=file, at=670, every=7)
+    spread = [replace(each, job=f"{n % 2}.{n}") for n, each in enumerate(early + late)]
+    assert detect(spread, successes(21, at=345, every=12, cluster=5, input_files=(file,))).culprits == [("file", file)]

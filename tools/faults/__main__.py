@@ -152,7 +152,8 @@ def run(directory, seed, size, without):
 def main():
     parser = argparse.ArgumentParser(prog="python -m tools.faults", description=__doc__)
     parser.add_argument("--short", action="store_true", help="every kind of fault, in about two minutes")
-    parser.add_argument("--faults", type=int, help=f"how many, {FULL['gap']:g} s apart (default: {FULL['faults']})")
+    parser.add_argument("--faults", type=int, help=f"how many (default: {FULL['faults']})")
+    parser.add_argument("--gap", type=float, help=f"mean seconds between them (default: {FULL['gap']:g})")
     parser.add_argument("--seed", type=int, default=1, help="chooses the pool, its storms and the faults")
     parser.add_argument("--without", choices=SAFEGUARDS, help="switch this safeguard off: the run must then fail")
     args = parser.parse_args()
@@ -161,7 +162,9 @@ def main():
         parser.error(f"there are {len(WEIGHTS)} kinds of fault, and each comes at least once")
     directory = Path(tempfile.mkdtemp(prefix="condorscope-faults-"))
     try:
-        injected, checks = run(directory, args.seed, size | {"faults": faults}, args.without)
+        injected, checks = run(
+            directory, args.seed, size | {"faults": faults, "gap": args.gap or size["gap"]}, args.without
+        )
     except UserError as error:
         say(f"FAILED: {error}")
         return 1

@@ -77,9 +77,9 @@ def group_of(hosts: list[str]) -> Culprit:
 
 
 def deepest_of(directory: Culprit, failures: list[Failure]) -> Culprit:
-    """The deepest directory, from this one down, that has all their files."""
-    below = [path for path in paths_of(failures[0].file or "", "") if path.kind == "directory"]
-    below = [path for path in below if path.depth > directory.depth]
+    """The deepest directory, from this one down, that has all their files; or their file, if it is but one."""
+    below = [path for path in paths_of(failures[0].file or "", "") if path.depth > directory.depth]
+    below.sort(key=attrgetter("depth"))
     for failure in failures:
         if not (below := [path for path in below if path in paths_of(failure.file or "", "")]):
             return directory
