@@ -276,4 +276,5 @@ def test_one_file_that_fails_some_readers_and_then_all_is_never_its_directory():
     file = "/data/project/ref/genome.fa"
     early, late = failures(25, MISSING, file=file, at=340, every=10), failures(55, MISSING, file=file, at=670, every=7)
     spread = [replace(each, job=f"{n % 2}.{n}") for n, each in enumerate(early + late)]
-    assert detect(spread, successes(21, at=345, every=12, cluster=5, input_files=(file,))).culprits == [("file", file)]
+    read = [successes(10, at=345 + n, every=24, cluster=n, input_files=(file,)) for n in range(2)]
+    assert detect(spread, *read).culprits == [("file", file)]
