@@ -1,7 +1,9 @@
 import pytest
-from msgspec.structs import replace
 
+from pipeline.detect.observe.culprits import Culprit, deepest_of
+from pipeline.detect.observe.failures import failure_of
 from pipeline.errors import UserError
+from pipeline.knowledge.tables import load_knowledge
 from pipeline.settings.detect import CauseSettings
 from tests.detect.support import (
     BROKEN,
@@ -272,9 +274,13 @@ def test_a_server_that_first_fails_most_and_then_all_is_not_shared_out_among_hos
     assert detect(*early, *late, *read).culprits == [("file_server", r"\\fs")]
 
 
-def test_one_file_that_fails_some_readers_and_then_all_is_never_its_directory():
-    file = "/data/project/ref/genome.fa"
-    early, late = failures(25, MISSING, file=file, at=340, every=10), failures(55, MISSING, file=file, at=670, every=7)
-    spread = [replace(each, job=f"{n % 2}.{n}") for n, each in enumerate(early + late)]
-    read = [successes(10, at=345 + n, every=24, cluster=n, input_files=(file,)) for n in range(2)]
-    assert detect(spread, *read).culprits == [("file", file)]
+def test_a_directory_in_which_only_one_file_fails_comes_down_to_that_file():
+    def narrowed(file):
+        own = [
+            failure_of(each, "input_missing", load_knowledge(None).causes, None, 0)
+            for each in failures(3, MISSING, file=file)
+        ]
+        return deepest_of(Culprit("directory", "/data", 1), own)[:2]
+
+    assert narrowed("/data/ref/genome.fa") == ("file", "/data/ref/genome.fa")
+    assert narrowed("/data/ref/{}.fa") == ("directory", "/data/ref")

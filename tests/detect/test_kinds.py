@@ -298,16 +298,12 @@ def test_jobs_from_before_a_sites_fault_that_end_well_do_not_split_it_into_hosts
 
 
 def test_a_large_sites_accidents_are_no_fault_for_being_each_in_a_small_cluster():
-    cut = BROKEN | {"ran": True, "cause": "connection_lost"}
-    accidents = [
-        failure(60 * n, cut if n % 2 else BROKEN, **at_site("north", n) | {"cluster": 900 + n}) for n in range(9)
-    ]
-    accidents = [replace(each, execute_host=f"node{n}.north") for n, each in enumerate(accidents)]
-    started = [
-        attempt(n / 3, ran=True, ended=None, **at_site("north", n) | {"submit": f"s{n % 4}"}) for n in range(1500)
-    ]
-    spread = [replace(each, submit_host=f"s{n % 4}") for n, each in enumerate(accidents)]
-    assert detect(spread, started).culprits == []
+    def place(n):
+        return {"site": "north", "on": f"wn{n}.north", "submit": f"s{n % 9}", "cluster": n}
+
+    accidents = [failure(60 * n, BROKEN | {"ran": n % 2 == 1}, **place(n)) for n in range(9)]
+    started = [attempt(n / 3, ran=True, ended=None, **place(100 + n)) for n in range(1500)]
+    assert detect(accidents, started).culprits == []
 
 
 def test_users_mistakes_are_not_blamed_on_a_site_where_no_other_job_has_had_time_to_end():
