@@ -145,6 +145,9 @@ class PoolDetector:
             self._failures.add(new, self._records, whole)
             self._failure_changed(new)
             self._touched.put(str(period_of(new.time)), self._records)
+            is_live_news = self._hosts.now and not (old and old.family == new.family and old.file == new.file)
+            if is_live_news and self._failures.is_the_nth(new, self._rules.of(new.cause).threshold):
+                self._throttle.hurry(new.family)
 
     def _add_status(self, status: HostStatus) -> None:
         hosts, name = self._hosts, status.host

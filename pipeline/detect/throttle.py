@@ -15,6 +15,7 @@ from pipeline.state import State
 
 # Work is counted in failures looked at.
 FREE = 200  # so much is done whenever a failure changes
+HURRIED = 5000  # and so much when a culprit may just have reached the threshold
 PER_FAILURE = 6  # what each changed failure pays for
 PER_RECORD = 0.1
 STALE_PAUSE = 20  # seconds for which news of mere successes is gathered
@@ -37,6 +38,7 @@ class Account(Struct):
     last: Scoring = field(default_factory=Scoring)
     last_whole: Scoring = field(default_factory=Scoring)  # that took in the stale periods
     changes: int = 0
+    hurried: bool = False
     urgent: set[int] = set()  # periods whose failures changed
     jobs: set[str] = set()  # that may have begun or ceased to loop
     stale_from: int | None = None  # the first period for which anything else changed
@@ -60,6 +62,9 @@ class Throttle:
         if job:
             account.jobs.add(job)
 
+    def hurry(self, family: str) -> None:
+        self._account(family).hurried = True
+
     def stale(self, family: str, period: int) -> None:
         account = self._accounts.get(family)
         if not account or account.stale_from is None or period < account.stale_from:
@@ -70,7 +75,8 @@ class Throttle:
         for family, account in sorted(self._accounts.items()):
             last, whole = account.last, account.last_whole
             paid = PER_FAILURE * account.changes + PER_RECORD * (records - last.records)
-            is_urgent = bool(account.urgent) and (last.work <= max(FREE, paid) or now - last.time >= last.pause)
+            allowed = max(HURRIED if account.hurried else FREE, paid)
+            is_urgent = bool(account.urgent) and (last.work <= allowed or now - last.time >= last.pause)
             is_rested = whole.work + STALE_WORK <= PER_RECORD * (records - whole.records) or (
                 now - whole.time >= STALE_PAUSE + 4 * whole.pause
             )

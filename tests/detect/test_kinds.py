@@ -301,7 +301,7 @@ def test_a_large_sites_accidents_are_no_fault_for_being_each_in_a_small_cluster(
     def place(n):
         return {"site": "north", "on": f"wn{n}.north", "submit": f"s{n % 9}", "cluster": n}
 
-    accidents = [failure(60 * n, BROKEN | {"ran": n % 2 == 1}, **place(n)) for n in range(9)]
+    accidents = [failure(40 * n, BROKEN, **place(n)) for n in range(12)]
     started = [attempt(n / 3, ran=True, ended=None, **place(100 + n)) for n in range(1500)]
     assert detect(accidents, started).culprits == []
 

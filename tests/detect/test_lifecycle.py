@@ -1,7 +1,20 @@
 from msgspec.structs import replace
 
 from schemas.records import Finding, Incident
-from tests.detect.support import BROKEN, DISK, LOST, MISSING, START, STORAGE, Run, detect, failures, status, successes
+from tests.detect.support import (
+    BROKEN,
+    DISK,
+    LOST,
+    MISSING,
+    START,
+    STORAGE,
+    Run,
+    detect,
+    failure,
+    failures,
+    status,
+    successes,
+)
 
 FILE = "/data/ref.fa"
 
@@ -165,3 +178,10 @@ def test_slow_loops_of_one_cluster_are_one_incident():
 
 def test_a_job_that_runs_between_failures_is_no_loop():
     assert detect(failures(20, LOST, job="4.0", every=3000)).incidents == []
+
+
+def test_a_new_storm_opens_at_its_fifth_failure_among_many_unrelated_ones():
+    noise = [failure(n, MISSING, file=f"/u{n}/in", cluster=100 + n, owner=f"u{n}") for n in range(300)]
+    run = Run().feed([status("submit1", 300, last_heard=START + 300)], noise).finish()
+    storm = [failure(300 + n, MISSING, file="/data/ref.fa", cluster=n) for n in range(5)]
+    assert run.one_by_one(storm).culprits == [("file", "/data/ref.fa")]

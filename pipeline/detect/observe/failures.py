@@ -13,7 +13,7 @@ from pipeline.detect.observe.index import Index, shared
 from pipeline.detect.observe.paths import locate
 from pipeline.detect.observe.sites import Sites
 from pipeline.detect.observe.templates import bucket_of, shape_of
-from pipeline.detect.rules import period_of
+from pipeline.detect.rules import PERIOD, period_of
 from pipeline.knowledge.model import Cause
 from pipeline.state import State
 from schemas.records import Attempt, Kind, Side
@@ -22,6 +22,7 @@ from schemas.sources import SOURCES
 BAD_EXIT = "job_fails_on_host"
 LOST = "connection_lost"
 MAX_SAMPLES = 4000  # whole attempts kept per pool for incidents to quote
+MAX_LOOKED_AT = 2000
 
 # What a failure is weighed against: attempts that started well, ran on meanwhile, completed, or did not exit badly.
 Trial = Literal["start", "run", "end", "exit"]
@@ -74,6 +75,7 @@ class Failure(Struct, array_like=True, eq=False, gc=False):
 
 
 BY_TIME = attrgetter("time", "id")
+_NARROW = [attrgetter(name) for name in ("file", "origin.cluster", "execute_host")]
 
 
 def origin_of(attempt: Attempt, sites: Sites) -> Origin:
@@ -180,6 +182,15 @@ class Failures:
         """In order of time."""
         filed = self.by_family.get(family) or Index()
         return sorted([failure for period in periods for failure in filed.at(period).values()], key=BY_TIME)
+
+    def is_the_nth(self, failure: Failure, count: int) -> bool:
+        """Whether just so many lately have its file, its cluster or its host. Among very many it does not look."""
+        filed, period = self.by_family[failure.family], period_of(failure.time)
+        earlier, current = filed.at(period - 1), filed.at(period)
+        if len(earlier) + len(current) > MAX_LOOKED_AT:
+            return False
+        near = [each for each in (*earlier.values(), *current.values()) if each.time >= failure.time - PERIOD]
+        return any(list(map(name, near)).count(name(failure)) == count for name in _NARROW if name(failure))
 
     def sample(self, failures: list[Failure], cause: str, before: Attempt | None) -> Attempt | None:
         """The first of them with that cause and both sides' logs, or the nearest to that which is still whole."""
