@@ -27,6 +27,8 @@ class Host(Struct):
     silent: Finding | None = None
     lagging: Finding | None = None
     offset: float = 0.0  # its clock minus the submit hosts', to the nearest 5 seconds
+    noted: float = 0.0  # `now` at its last status. Behind a backlog, that is later than `heard`
+    away: bool = False  # no status has come for its patience
 
 
 class Hosts:
@@ -47,7 +49,7 @@ class Hosts:
     def vouched_until(self, name: str) -> float:
         """Up to when no news of its jobs is good news: for ever, unless its shipper has more to send."""
         host = self.table.get(name)
-        is_unread = host and host.patience and host.read_until and not host.idle
+        is_unread = host and host.patience and host.read_until and not host.idle and not host.away
         return (self.read_until(name) // IN_STEP + 2) * IN_STEP if is_unread else inf
 
     def unread(self, submit_hosts: Iterable[str], time: float) -> dict[str, float]:
@@ -77,6 +79,7 @@ class Hosts:
                 host.silent = None
             host.heard = status.last_heard
             self._advance(status.last_heard)
+        host.noted, host.away = self.now, False
         if status.heartbeat_interval:
             host.patience = max(self._settings.silent_after, MISSED_HEARTBEATS * status.heartbeat_interval)
         if behind and not host.lagging:
@@ -92,17 +95,21 @@ class Hosts:
         host.gaps = tuple(sorted({*host.gaps, gap.time})[-MAX_GAPS:])
         self.table.put(gap.host, host)
 
-    def sweep(self) -> tuple[list[Finding], list[str]]:
-        """Findings for hosts that have fallen silent, and the hosts that are given up."""
+    def sweep(self) -> tuple[list[Finding], list[str], float]:
+        """Findings for hosts that have fallen silent, the hosts given up, and from when more is now vouched for."""
         findings: list[Finding] = []
         gone: list[str] = []
+        vouched = inf
         if self.now - self._times.get("swept", 0.0) < SWEEP_SECONDS:
-            return findings, gone
+            return findings, gone, vouched
         self._times.put("swept", self.now)
         listening = self.now - self._times.get("listening", 0.0)
         for name, host in self.table.items():
             if host.heard is None:
                 continue
+            if host.patience and not host.away and min(self.now - host.noted, listening) > host.patience:
+                vouched, host.away = min(vouched, self.vouched_until(name)), True
+                self.table.put(name, host)
             silence = min(self.now - host.heard, listening)
             if silence >= self._settings.forget_host_after:
                 gone.append(name)
@@ -114,7 +121,7 @@ class Hosts:
                 self.table.put(name, host)
         for name in gone:
             self.table.drop(name)
-        return sorted(findings, key=lambda finding: finding.id), sorted(gone)
+        return sorted(findings, key=lambda finding: finding.id), sorted(gone), vouched
 
     def _advance(self, now: float) -> None:
         if now > self.now:

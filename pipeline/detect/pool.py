@@ -97,8 +97,9 @@ class PoolDetector:
 
     def settle(self, everything: bool = False) -> Output:
         """Does the work that is due, or all of it, and returns what has changed."""
+        silent, gone, vouched = self._hosts.sweep()
+        self._changed_from = min(self._changed_from, vouched)
         self._work(everything)
-        silent, gone = self._hosts.sweep()
         for host in gone:
             self._incidents.host_left(host)
             self._remedies.host_left(host)

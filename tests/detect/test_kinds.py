@@ -311,3 +311,15 @@ def test_users_mistakes_are_not_blamed_on_a_site_where_no_other_job_has_had_time
     how |= {"suspects": ("job", "cluster", "execute_host")}
     mistakes = [failure(200 + 12 * n, how, **at_site("north", n) | {"cluster": 50 + n % 4}) for n in range(6)]
     assert detect(mistakes, [replace(each, site="north") for each in still_running(4000, "north")]).culprits == []
+
+
+def test_starters_logs_that_are_ahead_blame_their_submit_host_only_once_that_has_fallen_silent():
+    told = [failure(900 + 10 * n, FROZEN, started=START + 100, cluster=n) for n in range(10)]
+    others = [attempt(100, ran=True, ended=None, submit="submit2") for _ in range(500)]
+
+    def beats(host, at, until):
+        return [status(host, at, heartbeat_interval=30, last_heard=START + heard) for heard in range(0, until, 30)]
+
+    run = Run().feed(beats("submit1", 200, 1), beats("submit2", 1500, 1), told, others).finish()
+    assert run.culprits == []
+    assert run.one_by_one(beats("submit2", 1500, 400)).finish().culprits == [("submit_host", "submit1")]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from math import inf
 from typing import NamedTuple
 
 from pipeline.detect.hosts import Hosts
@@ -49,8 +50,11 @@ class Scorer:
             return
         alike: dict[str | None, list[Failure]] = defaultdict(list)
         templates = templates_of(failure.shape for failure in frame if failure.shape is not None)
+        # Starters' logs can be ahead. Their failures wait, since the successes to weigh them against have not come.
+        unread = self._hosts.unread(self._successes.submit_hosts, frame[-1].time)
         for failure in frame:
-            if not self._restarts.excuses(failure):
+            is_ahead = unread and failure.time > unread.get(failure.origin.submit_host or "", inf)
+            if not (is_ahead or self._restarts.excuses(failure)):
                 alike[templates.get(failure.shape or "")].append(failure)
         for failures in alike.values():
             first = min([*map(tried, failures), *(was.last for was in standing.values())])
