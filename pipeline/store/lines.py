@@ -23,7 +23,11 @@ _Place = tuple[int, int, str, int]  # offset, time, job, parsed
 _DAY_MS = 86_400_000
 _COLUMNS = ("offsets", "times_ms", "jobs", "pids", "parsed", "texts")
 _EXTENTS = """
-SELECT pool, host, file_id, day, max(version) FROM line_extents WHERE file_id IN {file_ids:Array(String)} GROUP BY ALL
+SELECT pool, host, file_id, day, max(version) FROM line_extents WHERE file_id IN {file_ids:Array(String)}
+    AND version >= transform(
+        concat(pool, '/', host, '/', file_id), {files:Array(String)}, {firsts:Array(UInt64)}, bitNot(toUInt64(0))
+    )
+GROUP BY ALL
 """
 _STORED = """
 WITH {file_ids:Array(String)} AS file_ids
@@ -124,8 +128,12 @@ class LineWriter:
     def _stored(self) -> dict[File, list[_Stored]]:
         hosts, days = set(), set()
         ranges: dict[str, list[int]] = defaultdict(list)
-        file_ids = [file[2] for file in self._batches]
-        for pool, host, file_id, day, last in fetch(self._engine, _EXTENTS, file_ids=file_ids):
+        asked = {
+            "file_ids": list({file[2] for file in self._batches}),
+            "files": list(map("/".join, self._batches)),
+            "firsts": [batches[0].offsets[0] for batches in self._batches.values()],
+        }
+        for pool, host, file_id, day, last in fetch(self._engine, _EXTENTS, **asked):
             batches = self._batches.get((pool, host, file_id))
             if batches and batches[0].offsets[0] <= last:
                 hosts.add(host)
