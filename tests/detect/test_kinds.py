@@ -323,3 +323,14 @@ def test_starters_logs_that_are_ahead_blame_their_submit_host_only_once_that_has
     run = Run().feed(beats("submit1", 200, 1), beats("submit2", 1500, 1), told, others).finish()
     assert run.culprits == []
     assert run.one_by_one(beats("submit2", 1500, 400)).finish().culprits == [("submit_host", "submit1")]
+
+
+def test_jobs_of_a_host_that_is_behind_count_for_the_time_that_has_been_read():
+    def place(n, submit):
+        return {"site": "north", "on": f"wn{n}.north", "submit": submit, "cluster": n}
+
+    lost = [failure(30 * n, LOST, started=START - 99, **place(n, "behind" if n < 8 else "ahead")) for n in range(16)]
+    others = [attempt(-99, ran=True, ended=None, **place(n, "behind" if n % 30 else "ahead")) for n in range(20, 1500)]
+    others += [attempt(-99, ran=True, ended=None, submit="ahead") for _ in range(1500)]
+    live = {"heartbeat_interval": 30, "last_heard": START}
+    assert detect(lost, others, [status("behind", 240, **live), status("ahead", 900, **live)]).culprits == []

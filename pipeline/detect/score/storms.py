@@ -16,10 +16,11 @@ from pipeline.detect.rules import HISTORY, PERIOD, Rule, Rules, period_of
 from pipeline.detect.score.cost import Costs, Fault, Standing, tried
 from pipeline.detect.score.exceptions import is_the_jobs_own_bug, may_be_a_restart, may_be_one_vacate
 from pipeline.detect.score.search import by_culprit, explain
-from pipeline.detect.score.trials import Trials
+from pipeline.detect.score.trials import Trials, peers_of
 
 LINGERING = 0.45  # the failure rate that keeps a storm going below its threshold
 STILL_RUNNING = 0.25  # what an attempt that runs on counts for in a share
+FROZEN = 0.25  # the least share of its starters that notice a frozen submit host
 MIN_HISTORY = 20  # attempts that give a usual rate
 
 
@@ -85,13 +86,7 @@ class Scorer:
             return None
         if not fault.standing and (may_be_one_vacate(failures) or may_be_a_restart(failures)):
             return None
-        share, trial = fault.rate, fault.trial
-        if trial == "run":  # shares are mostly of attempts that end, or long jobs would hide any loss
-            trial = "end"
-            ended = sum(
-                tally.count(fault.first, failures[-1].time) for tally in trials.against(culprit, failures, trial)
-            )
-            share = len(failures) / (len(failures) + ended + STILL_RUNNING * max(fault.successes - ended, 0))
+        share, trial = _share(fault, trials), "end" if fault.trial == "run" else fault.trial
         if share < rule.min_share:
             return None
         if fault.standing or fault.rate >= 0.5:
@@ -109,6 +104,19 @@ class Scorer:
         if usual and share < min(0.5, self._rules.settings.usual_ratio * usual):
             return None
         return Storm(culprit, failures, reached, usual=usual)
+
+
+def _share(fault: Fault, trials: Trials) -> float:
+    """How many of the culprit's attempts fail. A disconnect that may yet heal counts by its weight."""
+    culprit, failures, successes = fault.culprit, fault.failures, fault.successes
+    if fault.trial == "run":  # shares are mostly of attempts that end, or long jobs would hide any loss
+        span = fault.first, failures[-1].time
+        if peers_of(culprit, failures, "run") and fault.rate < FROZEN:
+            successes = trials.count((culprit.kind, culprit.key), "run", *span)
+        ended = sum(tally.count(*span) for tally in trials.against(culprit, failures, "end"))
+        successes = ended + STILL_RUNNING * max(successes - ended, 0)
+    failed = sum(failure.weight for failure in failures)
+    return failed / (failed + successes)
 
 
 def _reached(failures: list[Failure], rule: Rule) -> float | None:

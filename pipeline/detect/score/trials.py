@@ -60,11 +60,11 @@ class Trials:
             self.work += len(started)
             for each in started:
                 for key in keys_of(each) if each.ended == inf else ():
-                    found[key, None].lost.append(max(until, each.started))
+                    found[key, None].falls.append(max(until, each.started))
                 if each.ended == inf and each.watched:
-                    found[("submit_host", host), "watched"].lost.append(max(until, each.started))
+                    found[("submit_host", host), "watched"].falls.append(max(until, each.started))
         for tally in found.values():
-            tally.lost.sort()
+            tally.falls.sort()
         return found
 
     def readers(self, path: Culprit, failures: list[Failure], trial: Trial) -> Tally:
