@@ -334,3 +334,15 @@ def test_jobs_of_a_host_that_is_behind_count_for_the_time_that_has_been_read():
     others += [attempt(-99, ran=True, ended=None, submit="ahead") for _ in range(1500)]
     live = {"heartbeat_interval": 30, "last_heard": START}
     assert detect(lost, others, [status("behind", 240, **live), status("ahead", 900, **live)]).culprits == []
+
+
+def test_a_site_whose_loss_is_only_partly_read_is_no_group_of_its_worst_hit_hosts():
+    def place(host, slot):
+        return {"site": "north", "on": f"wn{host}.north", "pilot": "glidein_1", "submit": f"s{(host + slot) % 9}"}
+
+    slots = [(host, slot) for host in range(300) for slot in range(8)]
+    read = [(host, slot) for host, slot in slots if slot < (7, 6, 7, 5, 2)[host % 5]]
+    lost = [failure(900 + sum(each) % 20, LOST, started=START, **place(*each)) for each in read]
+    unread = [attempt(0, ran=True, ended=None, **place(*each)) for each in set(slots) - set(read)]
+    elsewhere = [attempt(0, ran=True, ended=None, submit=f"s{n % 9}") for n in range(6000)]
+    assert detect(lost, unread, elsewhere).culprits == [("site", "north")]

@@ -17,6 +17,7 @@ from pipeline.detect.score.runs import best_stretch, runs
 MARGIN = 4  # what a fault must save over the next best explanation of its failures: odds of about 50 to 1
 RATES = (0.9, 0.5, 0.15)  # for each, the stretch that fits it best is tried
 ROUNDS = 2
+MOST = 0.7
 UNEVEN = 2  # a fault strikes some of its victims so much more often than others
 
 Suspect = tuple[Culprit, list[Failure]]  # with a run of its failures
@@ -48,6 +49,7 @@ def explain(accused: dict[Culprit, list[Failure]], costs: Costs, gap: float) -> 
         if not sum([search.take_over(*suspect) for suspect in suspects]):
             break
     search.join_paths(suspects)
+    search.name_sites(accused)
     search.drop_doubtful(suspects)
     return search.faults()
 
@@ -99,6 +101,17 @@ class _Search:
                 whole = self._costs.fault(path, sorted((f for part in parts for f in part.failures), key=BY_TIME))
                 if UNEVEN * whole.rate >= max(part.rate for part in parts):
                     self._assign(whole)
+
+    def name_sites(self, accused: dict[Culprit, list[Failure]]) -> None:
+        """Blames the site for a group that is most of it. A group can always be cut to fit a little better."""
+        for group in [fault for fault in self.faults() if fault.culprit.hosts]:
+            site = Culprit("site", commonest([failure.origin.site for failure in group.failures]) or "")
+            first, last = group.failures[0].time - PAD, group.failures[-1].time + PAD
+            there = [failure for failure in accused.get(site, ()) if first <= failure.time <= last]
+            if len(there) >= MOST * len(group.failures):
+                whole = self._costs.fault(site, there)
+                if whole.rate >= MOST * group.rate:
+                    self._add(whole)
 
     def drop_doubtful(self, suspects: list[Suspect]) -> None:
         """Gives up each fault that saves too little over accidents and the other faults that cover its failures."""
