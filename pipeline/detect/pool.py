@@ -54,7 +54,7 @@ class PoolDetector:
         self._throttle = Throttle(state, prefix)
         self._counters = state.table(f"{prefix}.counters", int)
         self._touched = state.table(f"{prefix}.periods", int)  # the number of each period's last record
-        self._counted = state.table(f"{prefix}.counted", int)  # failures that an upgrade folded into their incidents
+        self._counted = state.table(f"{prefix}.counted", int)  # failures that are folded into their incidents
         self._records = self._counters.get("records", 0)
         incidents.horizon = self._counters.get("horizon", 0)
         self._findings: list[Finding] = []
@@ -219,7 +219,10 @@ class PoolDetector:
         self._successes.forget([id_ for period in periods for id_ in ended[period]])
         for failure in failed:
             failures.remove(failure)
-        for id_ in [id_ for id_, period in self._counted.items() if period in periods]:
+            if failure.incident:  # a further log may yet revise it, and must not add it again
+                self._counted.put(failure.id, period_of(failure.time))
+        oldest_first = sorted(self._counted, key=lambda id_: (self._counted[id_], id_))
+        for id_ in oldest_first[: -self._rules.settings.max_attempts // 2]:
             self._counted.drop(id_)
         self._incidents.horizon = horizon = max([int(self.horizon), *((period + 1) * PERIOD for period in periods)])
         self._counters.put("horizon", horizon)

@@ -126,3 +126,10 @@ def test_a_lost_site_is_one_incident_for_a_few_looks_at_each_record(named, looke
     assert [(each.attempts, each.disconnected) for each in run.incidents] == [(400, 0)]
     assert {each.state for each in run.by_id.values()} <= {"open", "merged"}
     assert sum(looked_at) < 8 * sum(map(len, batches))
+
+
+def test_a_revision_of_a_folded_failure_does_not_count_again():
+    storm = failures(40, DISK, on="h", every=1)
+    run = Run(max_attempts=200).feed(storm, successes(600, at=700, every=10))
+    revised = [msgspec.structs.replace(each, logs=(*each.logs, "epochs")) for each in storm]
+    assert [each.attempts for each in run.feed(revised).finish().incidents] == [40]
