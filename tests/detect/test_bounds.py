@@ -82,7 +82,7 @@ def test_state_saved_in_the_first_format_carries_on():
     run = Run(saved=msgspec.msgpack.decode(gzip.decompress(SAVED.read_bytes())))
     run.feed(
         failures(1, MISSING, file="/data/ref.fa", at=20100, id="new"), [status("h", 30000), status("submit1", 30000)]
-    )
+    ).finish()
     assert [(each.key, each.attempts, each.state) for each in run.incidents] == [
         ("h", 6, "resolved"),
         ("/data/ref.fa", 8, "resolved"),
