@@ -123,11 +123,9 @@ class Detect(Stage):
     following = "deliver"
 
     def __init__(self, settings: Settings, state: State, sink: Sink, partition: int) -> None:
-        began = time.monotonic()
         self._detector = Detector(settings, state)
         self._statuses: dict[tuple[str, str], HostStatus] = {}
-        self._rests_until = 2 * time.monotonic() - began  # after a long restore, the waiting records go first
-        self._unfinished = False
+        self._rests_until, self._unfinished = 0.0, False
 
     def read(self, key: bytes | None, value: bytes, received: float) -> tuple[Sequence[Any], int]:
         return ([], 0) if value == TICK else super().read(key, value, received)
