@@ -156,7 +156,9 @@ class Costs:
         if culprit.hosts:
             return GROUP if not failures[0].on_pilot else 1.0  # a site's pilots often go together
         if culprit.scope:  # a bare name tells less than its cluster does, and may be another file in each
-            return 0.2 + 2.4 * (len({failure.origin.cluster for failure in failures}) - 1)
+            counts = sorted(Counter([failure.origin.cluster for failure in failures]).values())
+            is_stray = len(counts) == 2 and counts[0] == 1 and counts[1] > 2
+            return 0.2 + (USERS_ACCIDENT if is_stray else 2.4) * (len(counts) - 1)
         if culprit.kind in ("job", "cluster", "file"):
             return 0.0
         if side != "user" and culprit.kind == "directory":
