@@ -346,3 +346,18 @@ def test_a_site_whose_loss_is_only_partly_read_is_no_group_of_its_worst_hit_host
     unread = [attempt(0, ran=True, ended=None, **place(*each)) for each in set(slots) - set(read)]
     elsewhere = [attempt(0, ran=True, ended=None, submit=f"s{n % 9}") for n in range(6000)]
     assert detect(lost, unread, elsewhere).culprits == [("site", "north")]
+
+
+def test_jobs_that_are_lost_at_once_do_not_speak_for_a_host_on_which_others_exit_badly():
+    eaten = [attempt(30 * n, outcome="completed", ran=True, exit_code=1, on="h", cluster=n % 3) for n in range(6)]
+    lost = failures(4, LOST, on="h", at=10, every=40)
+    well = [each for n in range(3) for each in successes(10, cluster=n)]
+    assert detect(eaten, lost, well).culprits == [("execute_host", "h")]
+
+
+@pytest.mark.parametrize(("signals", "culprits"), [((4,), [("execute_host", "h")]), ((4, 11, 6), [])])
+def test_one_signal_in_many_clusters_shows_a_host_that_fails_only_some_jobs(signals, culprits):
+    ended = {"outcome": "completed", "ran": True, "on": "h"}
+    eaten = [attempt(60 * n, exit_signal=signals[n % len(signals)], cluster=n, **ended) for n in range(7)]
+    well = [each for n in range(7) for each in successes(10, cluster=n)]
+    assert detect(eaten, well, successes(3, at=100, on="h")).culprits == culprits

@@ -67,6 +67,7 @@ class Failure(Struct, array_like=True, eq=False, gc=False):
     incident: str | None = None
     last_incident: str | None = None  # stays when it is taken out
     site_inferred: bool = False
+    status: int = 0  # of a bad exit: the code, or the signal below zero
 
     @property
     def witness(self) -> str | None:
@@ -140,6 +141,7 @@ def failure_of(attempt: Attempt, cause: str, causes: Mapping[str, Cause], sites:
         shape=shape,
         waiting=waiting,
         may_be_eviction=cause == LOST and bool(attempt.doubt),
+        status=(attempt.exit_code or -(attempt.exit_signal or 0)) if cause == BAD_EXIT else 0,
         site_inferred=bool(attempt.pilot) and not attempt.site,
     )
 

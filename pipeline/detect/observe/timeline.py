@@ -12,6 +12,7 @@ from msgspec import Struct
 from pipeline.detect.observe.failures import Origin, Trial
 
 PAD = 5  # seconds around a fault's failures in which a success still counts
+BRIEF = 60  # seconds: a job that is lost or stopped sooner had no time to exit badly
 
 Check = Trial | Literal["late_exit"]  # that is passed by ending well
 
@@ -43,8 +44,13 @@ class Success(Struct, array_like=True, eq=False, gc=False):
             return self.ended if self.fate in ("completed", "bad_exit") else None
         if trial == "late_exit":
             return self.ended if self.fate == "completed" else None
-        passed = trial == "run" or (self.ran and (trial == "start" or self.fate != "bad_exit"))
-        return self.started if passed else None
+        if (
+            trial == "exit"
+            and self.fate != "completed"
+            and (self.fate == "bad_exit" or self.ended - self.started < BRIEF)
+        ):
+            return None
+        return self.started if trial == "run" or self.ran else None
 
 
 @dataclass(frozen=True, slots=True)

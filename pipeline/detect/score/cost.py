@@ -165,7 +165,7 @@ class Costs:
             # Storage seldom errs by accident, so only in a large storm or a top directory can one be a stray.
             strays = _strays(culprit, failures) if culprit.depth < 2 or len(failures) > MANY / 2 else 0.0
             return 0.15 * max(4 - culprit.depth, 0) - 0.001 * culprit.depth + strays
-        if side != "user":
+        if side != "user" or (culprit.within == "execute" and _exit_alike(failures)):
             return 0.0
         origins = {failure.origin for failure in failures}
         clusters = len({origin.cluster for origin in origins})
@@ -217,6 +217,12 @@ def _strays(directory: Culprit, failures: list[Failure]) -> float:
     most = max(branches.values())
     strays = len(failures) - most
     return strays * accident(failures[0]) if most > 1 and strays <= 1 + (most >= MANY) else 0.0
+
+
+def _exit_alike(failures: list[Failure]) -> bool:
+    """Whether more than a few end with one telling code or signal, as programs with bugs of their own do not."""
+    statuses = {failure.status for failure in failures}
+    return len(failures) > MOST_CLUSTERS + 1 and len(statuses) == 1 and statuses.isdisjoint((0, 1))
 
 
 def _is_shared(directory: Culprit, failures: list[Failure]) -> bool:
