@@ -14,7 +14,7 @@ from schemas.records import Finding, HostStatus, derive_id
 SWEEP_SECONDS = 15
 MAX_GAPS = 50
 MISSED_HEARTBEATS = 3
-IN_STEP = 60  # seconds by which a host may be behind the others in everyday running
+USUAL_LAG = 60  # seconds by which a host may be behind the others in everyday running
 
 
 class Host(Struct):
@@ -50,7 +50,7 @@ class Hosts:
         """Up to when no news of its jobs is good news: for ever, unless its shipper has more to send."""
         host = self.table.get(name)
         is_unread = host and host.patience and host.read_until and not host.idle and not host.away
-        return (self.read_until(name) // IN_STEP + 2) * IN_STEP if is_unread else inf
+        return (self.read_until(name) // USUAL_LAG + 2) * USUAL_LAG if is_unread else inf
 
     def unread(self, submit_hosts: Iterable[str], time: float) -> dict[str, float]:
         """Those that are not vouched for until that time."""

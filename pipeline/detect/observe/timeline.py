@@ -44,11 +44,8 @@ class Success(Struct, array_like=True, eq=False, gc=False):
             return self.ended if self.fate in ("completed", "bad_exit") else None
         if trial == "late_exit":
             return self.ended if self.fate == "completed" else None
-        if (
-            trial == "exit"
-            and self.fate != "completed"
-            and (self.fate == "bad_exit" or self.ended - self.started < BRIEF)
-        ):
+        is_brief = self.fate != "completed" and self.ended - self.started < BRIEF
+        if trial == "exit" and (self.fate == "bad_exit" or is_brief):
             return None
         return self.started if trial == "run" or self.ran else None
 
@@ -157,7 +154,7 @@ class Timeline:
         return [
             place
             for (trial, only), tally in (self._tallies or {}).items()
-            if not only or success.is_among(only)
+            if success.is_among(only)
             for place in tally.places(success, trial)
         ]
 

@@ -213,9 +213,8 @@ class Partition:
     def _due(self, progress: Progress, since: float, last_commit: float) -> float:
         """When to commit what has been waiting `since` then. Commits are costly, so few are made."""
         interval = self._shared.settings.worker.commit_interval
-        if (
-            progress.offset < self.end and not progress.is_new
-        ):  # it has not even reached where the topic ended a while ago
+        # It has not even reached where the topic ended a while ago.
+        if progress.offset < self.end and not progress.is_new:
             return since + _BACKLOG_INTERVALS * interval
         # All partitions keep the same beat, so that their lines share an insert.
         regular = max(since - since % interval + interval, since + 2 * progress.settle_seconds)
