@@ -6,6 +6,7 @@ from math import ceil
 from pipeline.settings.detect import CauseSettings, DetectSettings
 
 PERIOD = 600  # failures are scored, and forgotten, by the period
+LONGEST_LEASE = 3600  # seconds after a disconnect for which its storm may be under way
 HISTORY = 6 * 3600  # seconds from which a usual rate is taken
 
 

@@ -278,6 +278,25 @@ def test_a_frozen_submit_host_is_not_blamed_on_the_one_site_whose_starters_tell_
     assert detect(ads, told, others, [stray]).culprits == [("submit_host", "submit1")]
 
 
+def test_what_a_frozen_submit_host_finds_gone_when_it_wakes_is_not_blamed_on_a_site():
+    woke = {"started": START + 100, "lost_contact": START + 2160, "ended": START + 2160}
+    told = [failure(900 + n, FROZEN, **woke, **at_site("north", n)) for n in range(16)]
+    found = [failure(2160, LOST, logs=("shadow",), **woke, **at_site("south", n)) for n in range(15)]
+    afterwards = [attempt(2162 + n / 2, ran=True, ended=None, **at_site("north", n)) for n in range(16)]
+    (incident,) = detect(told, found, afterwards, still_running(120, "west", submit="submit2")).incidents
+    assert (incident.kind, incident.key, incident.attempts, incident.reopened) == ("submit_host", "submit1", 31, 0)
+    assert incident.evidence[0] == "31 attempts of this submit host failed, while none ran on."
+
+
+def test_an_owners_new_clusters_are_not_cleared_by_the_old_ones_and_blamed_on_their_hosts():
+    how = MEMORY | {"cause": "exec_failed", "suspects": ("job", "cluster", "execute_host")}
+    new = [failure(30 * n, how, cluster=100 + n, owner="ann", on=f"exec{n % 4}") for n in range(11)]
+    old = successes(90, at=-600, every=10, cluster=1, owner="ann", on="exec9")
+    assert detect(new, old, successes(900, at=-600, every=1, cluster=2, owner="bob", on="exec8")).culprits == [
+        ("owner", "ann")
+    ]
+
+
 def test_a_server_that_fails_many_clusters_at_one_of_many_sites_is_that_sites_proxy():
     def ran(site):
         return [attempt(n, ran=True, ended=None, **at_site(site, n) | {"cluster": 50 + n}) for n in range(20)]

@@ -8,8 +8,8 @@ from pipeline.detect.observe.culprits import KINDS, Culprit, culprits_of, group_
 from pipeline.detect.observe.failures import Failures, Trial
 from pipeline.detect.observe.index import commonest
 from pipeline.detect.observe.restarts import SLACK, Restarts
-from pipeline.detect.observe.successes import POOL
-from pipeline.detect.observe.timeline import PAD, merged
+from pipeline.detect.observe.successes import POOL, Key
+from pipeline.detect.observe.timeline import merged
 from pipeline.detect.rules import PERIOD, period_of
 from pipeline.detect.score.cost import Costs, tried
 from pipeline.detect.score.storms import Scorer
@@ -151,16 +151,20 @@ class Evidence:
                 yield f"{sentence}, while {stand_ins} {did_well} (they stand in for the path)."
             return
         whose = "on these hosts" if culprit.hosts else _WHOSE.get(culprit.kind, f"of this {noun(culprit.kind)}")
-        check, span = check_for(own, self._trial), (self._first + PAD, self._last - PAD)
+        check = check_for(own, self._trial)
+
+        def passed_in(key: Key) -> int:
+            return sum(tally.exactly(self._first, self._last) for tally in self._trials.of(key, check))
+
         peers = here = self._count(culprit)
         if peers_of(culprit, own, self._trial):
-            here = self._trials.count((culprit.kind, culprit.key), check, *span)
+            here = passed_in((culprit.kind, culprit.key))
         which = " whose execute hosts' logs are read" if peers < here else ""
         yield f"{since}{counted(len(own), 'attempt')} {whose} {went_wrong}, while {number(peers)}{which} {did_well}."
         near = self._failures.during(own[0].family, range(period_of(self._first), period_of(self._last) + 1))
         alike = [f for f in near if self._first <= f.time <= self._last and f.cause in summary.causes]
         failed = len(alike) - len(culprit.among(alike))
-        passed = self._trials.count(POOL, check, *span) - here
+        passed = passed_in(POOL) - here
         if failed or passed:
             yield f"Elsewhere in that time, {number(failed)} {went_wrong} in this way and {number(passed)} {did_well}."
 

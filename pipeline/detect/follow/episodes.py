@@ -10,7 +10,7 @@ from pipeline.detect.follow.summary import Summary
 from pipeline.detect.observe.culprits import Culprit, culprits_of, group_of, paths_of
 from pipeline.detect.observe.failures import BY_TIME, Failure, Failures
 from pipeline.detect.observe.index import commonest
-from pipeline.detect.rules import Rules, period_of
+from pipeline.detect.rules import LONGEST_LEASE, Rules, period_of
 from pipeline.detect.score.storms import Storm
 from schemas.records import Attempt
 
@@ -27,6 +27,7 @@ class Episode(Struct, kw_only=True):
     cause: str
     first: float
     last: float
+    ended: float = 0.0  # its last attempt: after a disconnect, that can take a whole lease
     reached: float
     loop: bool = False
     usual: float | None = None
@@ -37,6 +38,10 @@ class Episode(Struct, kw_only=True):
     past: Summary | None = None
     relapses: int = 0
     sample: Attempt | None = None
+
+    @property
+    def lasts_until(self) -> float:
+        return min(max(self.last, self.ended), self.last + LONGEST_LEASE)
 
     @property
     def attempts(self) -> int:
@@ -57,6 +62,7 @@ def episode_of(storm: Storm, period: int, before: list[Episode]) -> Episode:
         cause=commonest([failure.cause for failure in storm.failures]),
         first=first.time,
         last=own[-1].time,
+        ended=max(failure.ended for failure in own),
         reached=storm.reached,
         loop=storm.loop,
         usual=storm.usual,
@@ -147,7 +153,7 @@ class Chain:
         self.relapses, last = 0, episodes[0].last
         for episode in episodes:
             self.relapses += episode.relapses + (episode.first - last > self.quiet)
-            last = max(last, episode.last)
+            last = max(last, episode.lasts_until)
 
     @cached_property
     def summary(self) -> Summary:

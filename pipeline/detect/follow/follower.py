@@ -17,7 +17,7 @@ from pipeline.detect.observe.failures import Failure, Failures
 from pipeline.detect.observe.index import Index
 from pipeline.detect.observe.restarts import Restarts
 from pipeline.detect.observe.successes import Successes
-from pipeline.detect.rules import PERIOD, Rules, period_of
+from pipeline.detect.rules import LONGEST_LEASE, PERIOD, Rules, period_of
 from pipeline.detect.score.cost import Standing
 from pipeline.detect.score.loops import loops
 from pipeline.detect.score.storms import Scorer
@@ -64,9 +64,8 @@ class Follower:
             period = heapq.heappop(queue)
             if period not in scored:
                 scored.add(period)
-                if self._score(family, period):
-                    for later in range(period + 1, period + 1 + self._lingers()):
-                        heapq.heappush(queue, later)
+                for later in range(period + 1, self._score(family, period) + 1):
+                    heapq.heappush(queue, later)
         work = self._scorer.work + self._follow(family, scored)
         if due.stale_from is not None:
             for followed in list(self._incidents.of_family.at(family).values()):
@@ -94,6 +93,7 @@ class Follower:
                 culprit=followed.culprit,
                 cause=incident.cause,
                 last=max(episode.last for episode in old),
+                ended=max(episode.lasts_until for episode in old),
                 reached=chain.reached,
                 loop=any(episode.loop for episode in old),
                 members=(),
@@ -141,19 +141,20 @@ class Follower:
         found = [episode for period in range(first, last + 1) for episode in filed.at(period).values()]
         return sorted(found, key=lambda episode: (episode.last, episode.key))
 
-    def _lingers(self) -> int:
-        """For how many periods a storm can go on below its threshold."""
-        return ceil(self._rules.settings.resolve_after / PERIOD)
+    def _lingers_to(self, episode: Episode) -> int:
+        """The last period in which its storm can go on below the threshold."""
+        return period_of(episode.lasts_until) + ceil(self._rules.settings.resolve_after / PERIOD)
 
-    def _score(self, family: str, period: int) -> bool:
-        """Replaces the period's episodes, and returns whether they have changed."""
+    def _score(self, family: str, period: int) -> int:
+        """Replaces the period's episodes, and returns the last period on which that bears."""
         settings = self._rules.settings
         old = [episode for episode in self._during(family, period, period) if not episode.past]
         new: list[Episode] = []
         if own := self._failures.during(family, [period]):
-            before = [e for e in self._during(family, period - self._lingers(), period) if e.past or e.period < period]
+            earlier = self._during(family, period - ceil((LONGEST_LEASE + settings.resolve_after) / PERIOD) - 1, period)
+            before = [e for e in earlier if (e.past or e.period < period) and self._lingers_to(e) >= period]
             standing: dict[Culprit, Standing] = {
-                part: Standing(episode.last, bool(episode.culprit.hosts))
+                part: Standing(episode.lasts_until, bool(episode.culprit.hosts))
                 for episode in before
                 if not episode.loop and (episode.past or period_of(episode.reached) < period)
                 for part in episode.culprit.parts
@@ -169,12 +170,13 @@ class Follower:
                 if failure.blamed != (failure.id in members):
                     failure.blamed = not failure.blamed
                     self._failures.table.put(failure.id, failure)
-        if new != old:
-            for episode in old:
-                self.remove(episode)
-            for episode in new:
-                self.add(episode)
-        return new != old
+        if new == old:
+            return period
+        for episode in old:
+            self.remove(episode)
+        for episode in new:
+            self.add(episode)
+        return max(map(self._lingers_to, old + new))
 
     def _follow(self, family: str, scored: set[int]) -> int:
         """Writes up again each chain that has changed, or reaches into a period that was scored."""

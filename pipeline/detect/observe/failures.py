@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable, Mapping
 from heapq import nsmallest
+from math import inf
 from operator import attrgetter
 from typing import Literal
 
@@ -101,11 +102,20 @@ def cause_of(attempt: Attempt) -> str | None:
     return LOST if attempt.outcome == "unknown" and attempt.disconnected_since is not None else None
 
 
+def failed_at(attempt: Attempt) -> float:
+    return attempt.failed_at or attempt.disconnected_since or attempt.ended or attempt.started
+
+
+def trouble_began(attempt: Attempt) -> float:
+    """From then on it is a failure, and no longer an attempt that runs on."""
+    return min(attempt.lost_contact or inf, failed_at(attempt))
+
+
 def failure_of(attempt: Attempt, cause: str, causes: Mapping[str, Cause], sites: Sites, digest: int) -> Failure:
     family = (causes[cause].family if cause in causes else None) or cause
     shape = shared(shape_of(attempt.error or "")) if cause == "unknown" else None
     waiting = attempt.outcome == "unknown"
-    failed_at = attempt.failed_at or attempt.disconnected_since or attempt.ended or attempt.started
+    failed = failed_at(attempt)
     side, suspects = (causes[LOST].side, causes[LOST].suspects) if waiting else (attempt.side, attempt.suspects)
     trial: Trial = "end"
     if cause == BAD_EXIT:  # the job's own doing, until the score says otherwise
@@ -121,9 +131,9 @@ def failure_of(attempt: Attempt, cause: str, causes: Mapping[str, Cause], sites:
         id=attempt.id,
         digest=digest,
         started=attempt.started,
-        time=min(attempt.lost_contact or failed_at, failed_at),
-        failed_at=failed_at,
-        ended=max(failed_at, attempt.ended or failed_at),
+        time=trouble_began(attempt),
+        failed_at=failed,
+        ended=max(failed, attempt.ended or failed),
         family=shared(family if shape is None else f"unknown {bucket_of(shape)}"),
         cause=shared(cause),
         side=side,
@@ -136,7 +146,7 @@ def failure_of(attempt: Attempt, cause: str, causes: Mapping[str, Cause], sites:
         file=attempt.file and shared(locate(attempt.file).spelled()),
         file_host=shared(attempt.file_host),
         written=attempt.phase == "output" or cause.endswith("unwritable"),
-        seconds_lost=failed_at - attempt.started if cause == BAD_EXIT else attempt.seconds_lost,
+        seconds_lost=failed - attempt.started if cause == BAD_EXIT else attempt.seconds_lost,
         sides_heard=shared(tuple(sorted({SOURCES[name].side for name in attempt.logs}))),
         shape=shape,
         waiting=waiting,

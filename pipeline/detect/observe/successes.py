@@ -7,7 +7,7 @@ from math import inf
 from msgspec.structs import asdict, astuple, replace
 
 from pipeline.detect.observe.culprits import Culprit
-from pipeline.detect.observe.failures import BAD_EXIT, Origin, cause_of, origin_of
+from pipeline.detect.observe.failures import BAD_EXIT, Origin, cause_of, origin_of, trouble_began
 from pipeline.detect.observe.index import shared
 from pipeline.detect.observe.readers import Readers
 from pipeline.detect.observe.sites import Sites
@@ -35,8 +35,7 @@ def success_of(attempt: Attempt, sites: Sites) -> Success | None:
     if completed:
         success.fate = "bad_exit" if cause == BAD_EXIT else "completed"
     elif cause or attempt.outcome == "failed":
-        success.fate = "lost"
-        success.ended = attempt.lost_contact or attempt.failed_at or attempt.disconnected_since or ended
+        success.fate, success.ended = "lost", trouble_began(attempt)
     elif attempt.outcome == "unknown" and attempt.ended is None:
         success.fate, success.ended = "running", inf
     success.ended = max(success.ended, success.started)

@@ -47,7 +47,9 @@ class Success(Struct, array_like=True, eq=False, gc=False):
         is_brief = self.fate != "completed" and self.ended - self.started < BRIEF
         if trial == "exit" and (self.fate == "bad_exit" or is_brief):
             return None
-        return self.started if trial == "run" or self.ran else None
+        if trial == "run":
+            return None if self.fate == "lost" and self.ended - self.started <= PAD else self.started
+        return self.started if self.ran else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +60,7 @@ class Tally:
     falls: list[float] = field(default_factory=list)
     lost: list[float] = field(default_factory=list)
     already: int = 0  # those that rose before the times at hand
+    lead: float = PAD  # seconds after a failure in which one that rises counts. A job that starts then has not run on
 
     @classmethod
     def of(cls, successes: list[Success], trial: Check) -> "Tally":
@@ -65,10 +68,11 @@ class Tally:
         if trial != "run":
             return cls(rises, rises)
         falls = sorted([each.ended for each in successes if each.fate not in ("lost", "running")])
-        return cls(rises, falls, sorted([each.ended for each in successes if each.fate == "lost"]))
+        lost = sorted([each.ended for each in successes if each.fate == "lost" and each.passed_at(trial) is not None])
+        return cls(rises, falls, lost, lead=0)
 
     def until(self, last: float) -> int:
-        return self.already + bisect_right(self.rises, last + PAD) - bisect_right(self.lost, last + PAD)
+        return self.already + bisect_right(self.rises, last + self.lead) - bisect_right(self.lost, last + PAD)
 
     def before(self, first: float) -> int:
         return bisect_left(self.falls, first - PAD)
@@ -78,7 +82,8 @@ class Tally:
 
     def exactly(self, first: float, last: float) -> int:
         """Without the padding, for a figure that a reader may check."""
-        return self.count(first + PAD, last - PAD)
+        gone = bisect_right(self.lost, last) + bisect_left(self.falls, first)
+        return self.already + bisect_right(self.rises, last) - gone
 
     def places(self, success: Success, trial: Check) -> list[tuple[list[float], float]]:
         """The lists that hold the success, each with its time there."""
@@ -104,7 +109,13 @@ def merged(tallies: list[Tally], first: float, last: float) -> Tally:
             start = bisect_left(times, first - PAD)
             already += sign * start
             into += times[start : bisect_right(times, last + PAD)]
-    return Tally(sorted(total.rises), sorted(total.falls), sorted(total.lost), already)
+    return Tally(
+        sorted(total.rises),
+        sorted(total.falls),
+        sorted(total.lost),
+        already,
+        min([each.lead for each in tallies], default=PAD),
+    )
 
 
 class Timeline:

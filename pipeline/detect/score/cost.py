@@ -125,6 +125,11 @@ class Costs:
                 alike = self.trials.alike(culprit, failures, trial).count(first, last)
                 if extra + fit(len(failures), alike) < fit(len(failures), successes):
                     fixed, successes = fixed + extra, alike
+        elif culprit.kind == "owner" and side == "user" and len(failures) > MOST_CLUSTERS and trial in ("start", "end"):
+            # A user's mistake is in what they submit from then on, and spares the clusters that ran before.
+            alike = self.trials.submitted_since(culprit, failures, trial).count(first, last)
+            if ALIKE + fit(len(failures), alike) < fit(len(failures), successes):
+                fixed, successes = fixed + ALIKE, alike
         if trial == "end" and side == "user" and row.within in ("execute", "submit"):
             running = sum([self.trials.count((part.kind, part.key), "run", last, last) for part in culprit.parts])
             successes = max(successes, UNFINISHED * running)

@@ -112,11 +112,25 @@ class Trials:
 
     def alike(self, culprit: Culprit, failures: list[Failure], trial: Trial) -> Tally:
         """The affected clusters' attempts on a host or at a site."""
-        clusters, timeline = {f.origin.cluster for f in failures}, self.successes.of((culprit.kind, culprit.key))
-        check = check_for(failures, trial)
-        there = (timeline.ended if check in ("end", "late_exit") else timeline.started)(self.first, self.last)
-        self.work += len(there)
-        return Tally.of([each for each in there if each.origin.cluster in clusters], check)
+        clusters, check = {failure.origin.cluster for failure in failures}, check_for(failures, trial)
+        return Tally.of([each for each in self._meanwhile(culprit, check) if each.origin.cluster in clusters], check)
+
+    def submitted_since(self, owner: Culprit, failures: list[Failure], trial: Trial) -> Tally:
+        """The owner's attempts in the affected clusters, and in those that first ran when these had begun to fail."""
+        affected, since = {failure.origin.cluster for failure in failures}, failures[0].started - PAD
+        own = self._meanwhile(owner, check := check_for(failures, trial))
+        old = {
+            cluster
+            for cluster in {each.origin.cluster for each in own} - affected
+            if cluster and self.successes.of(("cluster", cluster)).by_start[0].started < since
+        }
+        return Tally.of([each for each in own if each.origin.cluster not in old], check)
+
+    def _meanwhile(self, culprit: Culprit, check: Check) -> list[Success]:
+        timeline = self.successes.of((culprit.kind, culprit.key))
+        found = (timeline.ended if check in ("end", "late_exit") else timeline.started)(self.first, self.last)
+        self.work += len(found)
+        return found
 
     def proven(self, key: Key, failures: list[Failure]) -> list[Success]:
         """Attempts since the first of the two times that exited well, or far outlived these bad exits."""
