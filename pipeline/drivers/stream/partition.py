@@ -80,7 +80,8 @@ class Partition:
             return 0
         if time.monotonic() < max(self._shared.restoring.values(), default=0):
             return None
-        return self._progress.offset if self._progress and not self._progress.full else None
+        progress = self._progress
+        return progress.offset if progress and not (progress.full or progress.is_busy) else None
 
     def behind_since(self) -> float | None:
         """When Kafka got what it is working on, if that is a backlog. One that is stuck must hold up no other."""
@@ -102,7 +103,7 @@ class Partition:
         if fetched.next == fetched.start and not fetched.out_of_range:
             return False
         self._has_input.set()
-        if not self._progress or fetched.start != self._progress.offset:
+        if not self._progress or self._progress.is_busy or fetched.start != self._progress.offset:
             return False
         if fetched.out_of_range:
             self._progress.skip_to(fetched.next, self._shared.settings.pool)
@@ -225,7 +226,7 @@ class Partition:
         """A crash before step 4 ends makes the next owner repeat steps 2 and 3, and neither minds a repeat."""
         started = time.monotonic()
         # 1. Take output, changes and position at one instant. The agent goes on applying while this is saved.
-        pending, position = progress.take()
+        pending, position = await progress.take()
         self._committing_bytes = pending.size
         changes = list(state.take_changes())
         output = list(self._envelopes(stage.following, pending.onward, pending.letters)) if stage.following else []

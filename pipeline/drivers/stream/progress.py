@@ -1,5 +1,6 @@
 """One step on one partition, between a restore and the next failure: what it has applied and not yet committed."""
 
+import asyncio
 import logging
 import time
 from collections import deque
@@ -67,12 +68,23 @@ class Progress:
         self.is_new = True  # nothing is committed since the restore
         self.received = 0.0  # when Kafka got the last record that was applied
         self.moved = 0.0
+        self.is_busy = False  # a thread has its stage
 
     @property
     def full(self) -> bool:
         return self.pending.size >= self._full_bytes
 
-    def take(self) -> tuple[Pending, Position]:
+    async def take(self) -> tuple[Pending, Position]:
+        """A large batch takes many seconds, in which the worker must still answer its group: so it gets a thread."""
+        if not self._stage.batched:
+            return self._take()
+        self.expected.clear()  # it is fetched again
+        self.is_busy = True
+        taken = await asyncio.to_thread(self._take)
+        self.is_busy = False
+        return taken
+
+    def _take(self) -> tuple[Pending, Position]:
         began = time.thread_time()
         self._run_put_off()
         started = time.thread_time()

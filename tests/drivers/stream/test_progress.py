@@ -1,3 +1,5 @@
+import asyncio
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -27,8 +29,8 @@ def message(offset, timestamp=100.0, value=None):
     return Input(offset, b"p", value, timestamp)
 
 
-def expecting(messages, after):
-    stage = Echo(None, None, None, 0)
+def expecting(messages, after, kind=Echo):
+    stage = kind(None, None, None, 0)
     progress = Progress("pair", TP("in", 0), stage, Position(10), DeadLetters("dead", "in", 0), {})
     progress.expect(Fetched(10, messages, after))
     return progress
@@ -42,7 +44,7 @@ def test_only_the_next_fetch_is_applied_whatever_faust_drops_or_repeats():
     progress.expect(Fetched(13, [message(13), message(14)], 16))
     for arriving in (10, 14, 13, 13):
         progress.apply(arriving)
-    pending, position = progress.take()
+    pending, position = asyncio.run(progress.take())
     assert ([record.host for record in pending.onward], position.offset) == (["h10", "h13", "h14"], 16)
 
 
@@ -63,7 +65,7 @@ def test_a_failure_is_urgent_and_only_a_halfs_last_version_goes_on():
         progress.expect(Fetched(offset, [message(offset, value=next(envelope.pack([half], 1000)))], offset + 1))
         progress.apply(offset)
         urgent.append(progress.pending.urgent)
-    assert (urgent, progress.take()[0].onward) == ([False, True], [lost])
+    assert (urgent, asyncio.run(progress.take())[0].onward) == ([False, True], [lost])
 
 
 def test_a_newer_envelope_is_not_skipped():
@@ -91,3 +93,26 @@ def test_a_detector_that_was_slow_rests_and_holds_statuses_back_until_a_tick(mon
     assert (stage.settle(), stage.waiting()) == ((), True)
     assert stage.read(None, TICK, 0) == ([], 0)
     assert (stage.settle(), stage.waiting()) == ([status], False)
+
+
+def test_the_worker_goes_on_while_a_batch_is_applied_and_what_was_in_transit_is_fetched_again():
+    started, may_end = threading.Event(), threading.Event()
+
+    class Slow(Echo):
+        def apply(self, items, received):
+            started.set()
+            assert may_end.wait(10)
+            return super().apply(items, received)
+
+    async def commit():
+        progress = expecting([message(10)], after=11, kind=Slow)
+        progress.apply(10)
+        progress.expect(Fetched(11, [message(11)], 12))
+        taking = asyncio.create_task(progress.take())
+        await asyncio.to_thread(started.wait)
+        progress.apply(11)
+        may_end.set()
+        return await taking
+
+    pending, position = asyncio.run(commit())
+    assert ([record.host for record in pending.onward], position.offset) == (["h10"], 11)
