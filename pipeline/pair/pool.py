@@ -108,7 +108,9 @@ class PoolPairer:
                 results += self._report(group)
         self._changed.clear()
         self._let_go_of_excess()
-        while len(self._recent) > MAX_UNPACKED:
+        # In a backlog the next batch would push these out anyway, so saving them half by half first is wasted.
+        is_backlog = joined.changed is not None and self._packed and len(halves) > MAX_UNPACKED
+        while len(self._recent) > (0 if is_backlog else MAX_UNPACKED):
             self._pack(self._group(joined[self._recent.popitem(last=False)[0]]))
         return results
 
@@ -277,7 +279,7 @@ class PoolPairer:
         if lead.late and all(one.late for one in group):
             return True
         latest = self._let_go.latest
-        if not latest or (lead.half.daemon in SUBMIT_SOURCES and lead.half.started > latest):
+        if not latest or (lead.half.daemon in SUBMIT_SOURCES and (lead.reported or lead.half.started > latest)):
             return False
         return not lead.final and self._let_go.has(self._on_submit_clock(outline_of([one.half for one in group])))
 
