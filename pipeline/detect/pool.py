@@ -156,7 +156,7 @@ class PoolDetector:
         self._findings += hosts.update(status)
         if hosts.vouched_until(name) != vouched and self._successes.of(("submit_host", name)).by_start:
             self._changed_from = min(self._changed_from, vouched, hosts.vouched_until(name))
-        self._incidents.host_changed(name, went_back=hosts.read_until(name) < read_until)
+        self._incidents.host_changed(name, went_back := hosts.read_until(name) < read_until)
         if hosts.offset(name) != offset and name in self._restarts.table:
             self._changed_from = min(
                 self._changed_from, self._restarts.table[name][0].time - max(offset, hosts.offset(name))
@@ -164,7 +164,7 @@ class PoolDetector:
         if hosts.read_until(name) // TICK == read_until // TICK:
             return
         for failure in self._failures.waiting.at(name).values():
-            if failure.weight != (weight := self._weight(failure)):
+            if (failure.weight < 1 or went_back) and failure.weight != (weight := self._weight(failure)):
                 failure.weight = weight
                 self._failures.table.put(failure.id, failure)
                 self._failure_changed(failure)

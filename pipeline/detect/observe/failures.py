@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable, Mapping
 from heapq import nsmallest
+from itertools import chain, islice
 from math import inf
 from operator import attrgetter
 from typing import Literal
@@ -23,7 +24,7 @@ from schemas.sources import SOURCES
 BAD_EXIT = "job_fails_on_host"
 LOST = "connection_lost"
 MAX_SAMPLES = 4000  # whole attempts kept per pool for incidents to quote
-MAX_LOOKED_AT = 2000
+LOOKED_AT, MAX_HURRIED = 200, 2000  # failures; among more in a period, none is news
 
 # What a failure is weighed against: attempts that started well, ran on meanwhile, completed, or did not exit badly.
 Trial = Literal["start", "run", "end", "exit"]
@@ -196,12 +197,12 @@ class Failures:
         return sorted([failure for period in periods for failure in filed.at(period).values()], key=BY_TIME)
 
     def is_the_nth(self, failure: Failure, count: int) -> bool:
-        """Whether just so many lately have its file, its cluster or its host. Among very many it does not look."""
+        """Whether just so many of the latest to arrive have its file, its cluster or its host."""
         filed, period = self.by_family[failure.family], period_of(failure.time)
-        earlier, current = filed.at(period - 1), filed.at(period)
-        if len(earlier) + len(current) > MAX_LOOKED_AT:
+        if len(filed.at(period)) > MAX_HURRIED:
             return False
-        near = [each for each in (*earlier.values(), *current.values()) if each.time >= failure.time - PERIOD]
+        latest = chain(reversed(filed.at(period).values()), reversed(filed.at(period - 1).values()))
+        near = [each for each in islice(latest, LOOKED_AT) if each.time >= failure.time - PERIOD]
         return any(list(map(name, near)).count(name(failure)) == count for name in _NARROW if name(failure))
 
     def sample(self, failures: list[Failure], cause: str, before: Attempt | None) -> Attempt | None:

@@ -3,7 +3,6 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import count
 from math import fsum, log
 
 from pipeline.detect.observe.culprits import Culprit, culprits_of
@@ -65,21 +64,19 @@ class _Search:
 
     def cover(self, suspects: list[Suspect]) -> None:
         """Again and again, takes the fault that explains accidents at the least cost for each."""
-        heap: list[tuple[float, int, Fault, Suspect]] = []
-        turns = count()
-
-        def offer(culprit: Culprit, run: list[Failure]) -> None:
+        # A suspect waits at the least that it could cost, so that most of a large storm's are never priced.
+        heap: list[tuple[float, int, Fault | None, Suspect]] = [
+            (self._costs.least(*suspect) / len(suspect[1]), turn, None, suspect)
+            for turn, suspect in enumerate(suspects)
+        ]
+        heapq.heapify(heap)
+        while heap:
+            _, turn, fault, (culprit, run) = heapq.heappop(heap)
+            if fault and not any(failure in self._fault_of for failure in fault.failures):
+                self._add(fault)
             free = [failure for failure in run if failure not in self._fault_of]
             if fault := self._best(culprit, free):
-                heapq.heappush(heap, (fault.cost / len(fault.failures), next(turns), fault, (culprit, free)))
-
-        for suspect in suspects:
-            offer(*suspect)
-        while heap:
-            _, _, fault, suspect = heapq.heappop(heap)
-            if not any(failure in self._fault_of for failure in fault.failures):
-                self._add(fault)
-            offer(*suspect)
+                heapq.heappush(heap, (fault.cost / len(fault.failures), turn, fault, (culprit, free)))
 
     def take_over(self, culprit: Culprit, run: list[Failure]) -> bool:
         """Gives the culprit failures that other faults have, if that lowers the total."""

@@ -9,7 +9,7 @@ from statistics import median
 from pipeline.detect.observe.culprits import Culprit
 from pipeline.detect.observe.failures import Failure, Trial
 from pipeline.detect.observe.paths import locate
-from pipeline.detect.observe.successes import POOL, Key, Successes, keys_of
+from pipeline.detect.observe.successes import POOL, Key, Successes
 from pipeline.detect.observe.timeline import PAD, Check, Only, Success, Tally
 from pipeline.detect.rules import HISTORY
 
@@ -27,7 +27,9 @@ class Trials:
         self.successes, self.first, self.last = successes, first - PAD, last + PAD
         self.work = 0  # successes looked at
         self._unread = unread
+        self._taken_out: dict[tuple[Key, Only], Tally] = {}
         self._good: dict[Key, tuple[list[Success], list[Success]]] = {}
+        self._clusters: dict[tuple[Culprit, Check], dict[str | None, list[Success]]] = {}
         self._readers: dict[Culprit, list[Success]] = {}
         self._read: dict[tuple[Culprit, frozenset[str | None]], Tally] = {}
 
@@ -44,28 +46,23 @@ class Trials:
 
     def of(self, key: Key, trial: Check, only: Only = None) -> list[Tally]:
         tally = self.successes.of(key).tally(trial, only)
-        if trial == "run" and self._unread and (unheard := self._unheard.get((key, only))):
-            return [tally, unheard]
-        return [tally]
+        return [tally, self._unheard(key, only)] if trial == "run" and self._unread else [tally]
 
     def count(self, key: Key, trial: Check, first: float, last: float, only: Only = None) -> int:
         return sum([tally.count(first, last) for tally in self.of(key, trial, only)])
 
-    @cached_property
-    def _unheard(self) -> dict[tuple[Key, Only], Tally]:
+    def _unheard(self, key: Key, only: Only) -> Tally:
         """Takes running jobs out from where their logs end. Or a lost site would look like the host read first."""
-        found: dict[tuple[Key, Only], Tally] = defaultdict(Tally)
-        for host, until in self._unread.items():
-            started = self.successes.of(("submit_host", host)).by_start
+        if (key, only) not in self._taken_out:
+            started, unread = self.successes.of(key).by_start, self._unread
             self.work += len(started)
-            for each in started:
-                for key in keys_of(each) if each.ended == inf else ():
-                    found[key, None].falls.append(max(until, each.started))
-                if each.ended == inf and each.watched:
-                    found[("submit_host", host), "watched"].falls.append(max(until, each.started))
-        for tally in found.values():
-            tally.falls.sort()
-        return found
+            ends = [
+                max(unread[host], each.started)
+                for each in started
+                if each.ended == inf and (host := each.origin.submit_host) in unread and each.is_among(only)
+            ]
+            self._taken_out[key, only] = Tally(falls=sorted(ends))
+        return self._taken_out[key, only]
 
     def readers(self, path: Culprit, failures: list[Failure], trial: Trial) -> Tally:
         """Attempts whose ads name an input at or under the path; of a local one, where it is seen to fail."""
@@ -113,24 +110,32 @@ class Trials:
     def alike(self, culprit: Culprit, failures: list[Failure], trial: Trial) -> Tally:
         """The affected clusters' attempts on a host or at a site."""
         clusters, check = {failure.origin.cluster for failure in failures}, check_for(failures, trial)
-        return Tally.of([each for each in self._meanwhile(culprit, check) if each.origin.cluster in clusters], check)
+        there = self._by_cluster(culprit, check)
+        return Tally.of([each for cluster in clusters for each in there.get(cluster, ())], check)
 
     def submitted_since(self, owner: Culprit, failures: list[Failure], trial: Trial) -> Tally:
         """The owner's attempts in the affected clusters, and in those that first ran when these had begun to fail."""
         affected, since = {failure.origin.cluster for failure in failures}, failures[0].started - PAD
-        own = self._meanwhile(owner, check := check_for(failures, trial))
-        old = {
-            cluster
-            for cluster in {each.origin.cluster for each in own} - affected
-            if cluster and self.successes.of(("cluster", cluster)).by_start[0].started < since
-        }
-        return Tally.of([each for each in own if each.origin.cluster not in old], check)
+        check = check_for(failures, trial)
+        new = [
+            each
+            for cluster, own in self._by_cluster(owner, check).items()
+            if not cluster
+            or cluster in affected
+            or self.successes.of(("cluster", cluster)).by_start[0].started >= since
+            for each in own
+        ]
+        return Tally.of(new, check)
 
-    def _meanwhile(self, culprit: Culprit, check: Check) -> list[Success]:
-        timeline = self.successes.of((culprit.kind, culprit.key))
-        found = (timeline.ended if check in ("end", "late_exit") else timeline.started)(self.first, self.last)
-        self.work += len(found)
-        return found
+    def _by_cluster(self, culprit: Culprit, check: Check) -> dict[str | None, list[Success]]:
+        if (culprit, check) not in self._clusters:
+            timeline = self.successes.of((culprit.kind, culprit.key))
+            found = (timeline.ended if check in ("end", "late_exit") else timeline.started)(self.first, self.last)
+            self.work += len(found)
+            self._clusters[culprit, check] = grouped = defaultdict(list)
+            for each in found:
+                grouped[each.origin.cluster].append(each)
+        return self._clusters[culprit, check]
 
     def proven(self, key: Key, failures: list[Failure]) -> list[Success]:
         """Attempts since the first of the two times that exited well, or far outlived these bad exits."""
