@@ -13,6 +13,7 @@ from schemas.raw import MAX_LINE, Chunk, Gap
 from shippers.files import Listed, Moved, OpenLog, digest, list_logs, list_named
 from shippers.host import code_page
 from shippers.mask import LOOK_BACK, mask_after
+from shippers.record_ends import whole_records
 from shippers.redact import Redactor, needs_earlier_lines, why_cut
 from shippers.rotation import Followed, Position, follow
 
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 CHUNK_BYTES = MAX_LINE
 POLL_BYTES = 1 << 20
-LATE_LINE_SECONDS = 5  # how long a rotated file's unfinished last line waits
+LATE_LINE_SECONDS = 5  # how long an unfinished ad or event waits, and a rotated file's unfinished last line
 QUIET_SECONDS = 60  # a file this idle that is deleted while we watch is taken to have been complete
 _RETRY_SECONDS = 30
 _REMEMBERED_IDS = 256
@@ -107,7 +108,7 @@ class Tailer:
         return found
 
     def read(self, limit: int = POLL_BYTES, at_rest: bool = False) -> list[Chunk | Gap]:
-        """What the last `look` saw. With `at_rest`, a rotated file's unfinished last line does not wait."""
+        """What the last `look` saw. With `at_rest`, nothing waits for `LATE_LINE_SECONDS`."""
         records: list[Chunk | Gap] = []
         waiting: dict[str, None] = {}
         while self._unread and limit > 0:
@@ -123,7 +124,7 @@ class Tailer:
                 records += step
                 limit -= sum(map(weight, step))
                 self._unread[name] = None
-            elif any(_has_rotated_rest(position) for position in self._streams.get(name, [])):
+            elif any(_has_rest(position) for position in self._streams.get(name, [])):
                 waiting[name] = None
         self._unread.update(waiting)
         return records
@@ -223,10 +224,15 @@ class Tailer:
 
     def _next_lines(self, name: str, position: Position, file: Listed, at_rest: bool) -> tuple[list[Chunk | Gap], int]:
         start, size, modified = position.offset, position.mark.size, max(0, file.modified_ns) / 1e9
-        finished = file.rotated and (at_rest or abs(self._clock() - modified) > LATE_LINE_SECONDS)
+        is_late = at_rest or abs(self._clock() - modified) > LATE_LINE_SECONDS
+        finished = file.rotated and is_late
         with closing(OpenLog(self.directory, file)) as opened:
             data = opened.read(start, min(CHUNK_BYTES, size - start))
             whole = data.rfind(b"\n") + 1
+            if whole and (in_records := whole_records(name, data[:whole])) < whole:
+                if not in_records and len(data) < CHUNK_BYTES and not is_late:
+                    return [], start
+                whole = in_records or whole
             end = (
                 start + whole if whole else _line_end(opened, start + len(data), size) or (size if finished else start)
             )
@@ -272,8 +278,8 @@ def _line_end(opened: OpenLog, offset: int, size: int) -> int | None:
     return None
 
 
-def _has_rotated_rest(position: Position) -> bool:
-    return bool(position.file and position.file.rotated and position.offset < position.mark.size)
+def _has_rest(position: Position) -> bool:
+    return bool(position.file and position.offset < position.mark.size)
 
 
 def _rearranged(before: list[Position], change: Followed) -> bool:

@@ -7,6 +7,7 @@ from pipeline.read.display import undo_display
 from pipeline.read.files import LogFile
 from pipeline.read.stamps import following, last_reading
 from schemas.raw import MAX_LINE
+from shippers.record_ends import whole_records
 from shippers.redact import Redactor, why_cut
 
 SPAN = 3600.0  # so no stream runs further than this ahead of the others
@@ -68,7 +69,7 @@ class Cutter:
         if last > self.time + SPAN:
             end, last, following_time = self._first_line_after(text, self.time + SPAN, last)
             if end < len(text):
-                text = self._put_back(text, end)
+                text = self._put_back(text, whole_records(self._file.stream, text[:end]) or end)
         self.time = following_time
         # A run that ended with the text, and not with its span, could have been longer.
         growth = 2 if following_time > last else 8
@@ -92,7 +93,7 @@ class Cutter:
         if self._reader.tell() == self._file.source.size:
             self.finished = True
             return text
-        return self._put_back(text, end)
+        return self._put_back(text, whole_records(self._file.stream, text[:end]) or end)
 
     def _put_back(self, text: bytes, end: int) -> bytes:
         self._ahead, self.finished = text[end:] + self._ahead, False

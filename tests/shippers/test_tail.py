@@ -250,3 +250,30 @@ def test_a_directory_that_is_away_for_a_while_loses_nothing(reader, logs, live):
     append(live, lines(1, 1))
     assert reader.poll() == [lines(0, 2)]
     assert not reader.gaps()
+
+
+RECORDS = {
+    "history": b'Owner = "ann"\nJobStatus = 4\n*** ProcId = 0 ClusterId = 7\n',
+    "EventLog": b'{\n    "Cluster": 7,\n    "EventTime": "2026-03-02T08:00:00"\n}\n',
+}
+
+
+@pytest.mark.parametrize("stream", RECORDS)
+def test_a_backlog_is_cut_between_records(reader, logs, stream):
+    record = RECORDS[stream]
+    (logs / stream).write_bytes(record * (3 * CHUNK_BYTES // len(record)))
+    reader.poll()
+    assert len(reader.records) > 2
+    assert {len(chunk.data) % len(record) for chunk in reader.records} == {0}
+
+
+@pytest.mark.parametrize("stream", RECORDS)
+def test_an_unfinished_record_waits_a_moment_and_is_not_lost(reader, logs, stream):
+    record = RECORDS[stream]
+    beginning = record[: record.index(b"\n") + 1]
+    (logs / stream).write_bytes(record + beginning)
+    reader.poll()
+    assert [chunk.data for chunk in reader.records] == [record]
+    reader.ahead = 10
+    reader.poll()
+    assert [chunk.data for chunk in reader.records] == [record, beginning]

@@ -5,11 +5,8 @@ from collections import Counter
 from pipeline.tickets.entries import Ticket
 
 # Aliases are the ids that an incident had on the way, which depend on the order of arrival. All else must be equal.
-# Only an ad's last line gives its job and time, so lines that were shipped ahead of it are stored without those.
-_OF_AD = "stream IN ('history', 'epoch_history')"
 VIEWS = {
-    "log_lines": f"""SELECT pool, host, stream, file_id, offset, if({_OF_AD}, '', toString(time)) AS its_time,
-        if({_OF_AD}, '', job) AS its_job, pid, parsed, text FROM log_lines""",
+    "log_lines": "SELECT pool, host, stream, file_id, offset, time, job, pid, parsed, text FROM log_lines",
     "attempts": "SELECT * FROM attempts",
     "incidents": "SELECT * EXCEPT aliases FROM incidents WHERE state != 'withdrawn'",
     "job_events": "SELECT * FROM job_events",
