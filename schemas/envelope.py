@@ -12,6 +12,7 @@ from schemas.jobs import HeldJob, JobEvent
 from schemas.records import Attempt, DaemonChange, Finding, HostStatus, Incident, Membership, Record
 
 VERSION = 1
+_HEADER_BYTES = 6  # the version, and the length of the list
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(
@@ -29,13 +30,15 @@ class NewerEnvelope(Exception):
 
 def pack(records: Sequence[Record], max_bytes: int) -> Iterator[bytes]:
     """The records in order. Only an envelope with a single record can be larger than `max_bytes`."""
-    body = _encode(records)
-    if len(body) < max_bytes or len(records) == 1:
-        yield bytes([VERSION]) + body
-        return
-    size = max(1, len(records) // (len(body) // max_bytes + 2))
-    for start in range(0, len(records), size):
-        yield from pack(records[start : start + size], max_bytes)
+    filling: list[msgspec.Raw] = []
+    size = _HEADER_BYTES
+    for body in map(_encode, records):
+        if filling and size + len(body) > max_bytes:
+            yield bytes([VERSION]) + _encode(filling)
+            filling, size = [], _HEADER_BYTES
+        filling.append(msgspec.Raw(body))
+        size += len(body)
+    yield bytes([VERSION]) + _encode(filling)
 
 
 def unpack(value: bytes) -> Sequence[Record]:

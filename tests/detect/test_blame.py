@@ -286,7 +286,8 @@ def test_a_directory_in_which_only_one_file_fails_comes_down_to_that_file():
     assert narrowed("/data/ref/{}.fa") == ("directory", "/data/ref")
 
 
-def test_one_slip_with_the_same_bare_name_does_not_turn_a_clusters_storm_into_a_files():
+@pytest.mark.parametrize("jobs", [1, 2, 4])
+def test_one_slip_with_the_same_bare_name_does_not_turn_a_clusters_storm_into_a_files(jobs):
     storm = failures(30, MISSING, file="run.sh", owner="ann")
-    slip = failure(40, MISSING, file="run.sh", owner="ann", cluster=2)
-    assert detect(storm, [slip]).culprits == [("cluster", "submit1#1")]
+    slip = failures(jobs, MISSING, at=40, file="run.sh", owner="ann", cluster=2)
+    assert detect(storm, slip).culprits == [("cluster", "submit1#1")]

@@ -22,6 +22,7 @@ from schemas.records import Side
 
 ACCIDENT: dict[Trial, float] = {"start": 5, "end": 5, "run": 6.5, "exit": 3.5}
 USERS_ACCIDENT = 4.6
+SLIP = 5  # what a cluster of a few jobs with a mistake of its own costs
 STANDING = 1  # replaces the cost of a culprit whose storm is under way
 GROUP = 5  # on top of one host's cost, before its hosts are named
 SICK, ALL_SICK = 3, 6  # hosts with so many failures are sick in any case, and naming them all costs at most so much
@@ -162,8 +163,8 @@ class Costs:
             return GROUP if not failures[0].on_pilot else 1.0  # a site's pilots often go together
         if culprit.scope:  # a bare name tells less than its cluster does, and may be another file in each
             counts = sorted(Counter([failure.origin.cluster for failure in failures]).values())
-            is_stray = len(counts) == 2 and counts[0] == 1 and counts[1] > 2
-            return 0.2 + (USERS_ACCIDENT if is_stray else 2.4) * (len(counts) - 1)
+            are_strays = counts[-1] > 2 and sum(counts[:-1]) <= max(1, counts[-1] / 4)
+            return 0.2 + (SLIP if are_strays else 2.4) * (len(counts) - 1)
         if culprit.kind in ("job", "cluster", "file"):
             return 0.0
         if side != "user" and culprit.kind == "directory":
