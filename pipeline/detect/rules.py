@@ -14,6 +14,10 @@ def period_of(time: float) -> int:
     return int(time // PERIOD)
 
 
+def periods_between(first: float, last: float) -> range:
+    return range(period_of(first), period_of(last) + 1)
+
+
 @dataclass(frozen=True)
 class Rule:
     enabled: bool

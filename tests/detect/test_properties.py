@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from pipeline.detect import throttle
+from pipeline.detect.observe import readers
 from schemas.records import Incident
 from tests.detect.support import (
     BROKEN,
@@ -40,6 +41,7 @@ def histories(random):
 
     kinds = [MISSING, STORAGE, DISK, LOST, BROKEN, UNKNOWN]
     finals = [attempt(random.uniform(0, SPAN), outcome="completed", ran=True, **anywhere()) for _ in range(150)]
+    finals[::2] = [replace(each, input_files=(FILES[n % len(FILES)],)) for n, each in enumerate(finals[::2])]
     finals += [any_failure(random.uniform(0, SPAN), random.choice(kinds)) for _ in range(25)]
     for _ in range(6):
         how, start, length = random.choice(kinds), random.uniform(0, SPAN), random.choice((60, 600, 2000))
@@ -87,6 +89,7 @@ def throttled(monkeypatch, seed):
     if seed % 2:
         monkeypatch.setattr(throttle, "FREE", 10)
         monkeypatch.setattr(throttle, "PER_FAILURE", 0)
+        monkeypatch.setattr(readers, "POPULAR", 1)
 
 
 @pytest.mark.parametrize("seed", range(25))

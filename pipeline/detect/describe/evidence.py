@@ -10,7 +10,7 @@ from pipeline.detect.observe.index import commonest
 from pipeline.detect.observe.restarts import SLACK, Restarts
 from pipeline.detect.observe.successes import POOL, Key
 from pipeline.detect.observe.timeline import merged
-from pipeline.detect.rules import PERIOD, period_of
+from pipeline.detect.rules import PERIOD, periods_between
 from pipeline.detect.score.cost import Costs, tried
 from pipeline.detect.score.storms import Scorer
 from pipeline.detect.score.trials import check_for, peers_of
@@ -161,7 +161,7 @@ class Evidence:
             here = passed_in((culprit.kind, culprit.key))
         which = " whose execute hosts' logs are read" if peers < here else ""
         yield f"{since}{counted(len(own), 'attempt')} {whose} {went_wrong}, while {number(peers)}{which} {did_well}."
-        near = self._failures.during(own[0].family, range(period_of(self._first), period_of(self._last) + 1))
+        near = self._failures.during(own[0].family, periods_between(self._first, self._last))
         alike = [f for f in near if self._first <= f.time <= self._last and f.cause in summary.causes]
         failed = len(alike) - len(culprit.among(alike))
         passed = passed_in(POOL) - here

@@ -3,16 +3,17 @@
 from collections import defaultdict
 from functools import lru_cache
 from math import inf
+from operator import attrgetter
 
 from msgspec.structs import asdict, astuple, replace
 
 from pipeline.detect.observe.culprits import Culprit
 from pipeline.detect.observe.failures import BAD_EXIT, Origin, cause_of, origin_of, trouble_began
 from pipeline.detect.observe.index import shared
-from pipeline.detect.observe.readers import Readers
+from pipeline.detect.observe.readers import Readers, Reads
 from pipeline.detect.observe.sites import Sites
 from pipeline.detect.observe.timeline import STARTED, Success, Timeline
-from pipeline.detect.rules import period_of
+from pipeline.detect.rules import period_of, periods_between
 from pipeline.state import State
 from schemas.records import Attempt
 from schemas.sources import EXECUTE_SOURCES
@@ -43,6 +44,7 @@ def success_of(attempt: Attempt, sites: Sites) -> Success | None:
 
 
 _NONE = Timeline()
+_BEGINNING = attrgetter("started", "ran", "execute_host", "origin", "inputs", "watched")
 
 
 class Successes:
@@ -63,7 +65,13 @@ class Successes:
         return self._timelines.get(key, _NONE)
 
     def readers(self, path: Culprit, first: float, last: float) -> list[Success]:
-        return self._readers.of(path, self.of(POOL), first, last)
+        """Those whose inputs are at or under the path, and that started well between the two times."""
+        found = (self._readers.of(path, self.of(POOL), period) for period in periods_between(first, last))
+        return [each for readers in found for each in readers if first <= each.started <= last]
+
+    def reads(self, path: Culprit, first: float, last: float) -> list[Reads]:
+        """The same as counts, for each whole period."""
+        return [self._readers.reads(path, self.of(POOL), period) for period in periods_between(first, last)]
 
     def first_seen(self, host: str | None) -> float:
         return self.hosts.get(host or "", inf)
@@ -73,16 +81,19 @@ class Successes:
         old = self.table.get(attempt_id)
         if (old and astuple(old)) == (new and astuple(new)):
             return inf
+        if old and new and _BEGINNING(old) == _BEGINNING(new):  # as for most, only its end is new
+            ended_well = old.fate == "running" and new.fate in ("completed", "stopped")
+            for key in keys_of(old):
+                self._timelines[key].move_end(old, new)
+            old.ended, old.fate, old.site_inferred = new.ended, new.fate, new.site_inferred
+            self.table.put(attempt_id, old)
+            return new.ended if ended_well else new.started
         if old:
             self.table.drop(attempt_id)
             self._unindex(old)
         if new:
             self.table.put(attempt_id, new)
             self._index(new)
-        if old and new and new.fate in ("completed", "stopped"):
-            as_it_ran = replace(new, ended=inf, fate="running", site_inferred=old.site_inferred)
-            if astuple(old) == astuple(as_it_ran):
-                return new.ended
         return min(each.started for each in (old, new) if each)
 
     def place(self, host: str, site: str | None) -> float:

@@ -156,6 +156,19 @@ class Timeline:
         for times, time in self._places(success) if self._tallies else ():
             del times[bisect_left(times, time)]
 
+    def move_end(self, success: Success, new: Success) -> None:
+        """Files it as if it had the new one's end and fate, which the caller then gives it."""
+        if success.ended < inf:
+            del self.by_end[self.by_end.index(success, bisect_left(self.by_end, success.ended, key=_ENDED))]
+        if new.ended < inf:
+            self.by_end.insert(bisect_right(self.by_end, new.ended, key=_ENDED), success)
+        for (trial, only), tally in (self._tallies or {}).items():
+            if success.is_among(only) and (trial == "run" or success.passed_at(trial) != new.passed_at(trial)):
+                for times, time in tally.places(success, trial):
+                    del times[bisect_left(times, time)]
+                for times, time in tally.places(new, trial):
+                    insort(times, time)
+
     def remove_all(self, going: set[Success]) -> None:
         self.by_start = [each for each in self.by_start if each not in going]
         self.by_end = [each for each in self.by_end if each not in going]

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import chain
 from math import inf
 from statistics import median
 
 from pipeline.detect.observe.culprits import Culprit
 from pipeline.detect.observe.failures import Failure, Trial
 from pipeline.detect.observe.paths import locate
+from pipeline.detect.observe.readers import Reads
 from pipeline.detect.observe.successes import POOL, Key, Successes
 from pipeline.detect.observe.timeline import PAD, Check, Only, Success, Tally
 from pipeline.detect.rules import HISTORY
@@ -30,7 +32,7 @@ class Trials:
         self._taken_out: dict[tuple[Key, Only], Tally] = {}
         self._good: dict[Key, tuple[list[Success], list[Success]]] = {}
         self._clusters: dict[tuple[Culprit, Check], dict[str | None, list[Success]]] = {}
-        self._readers: dict[Culprit, list[Success]] = {}
+        self._reads: dict[Culprit, list[Reads]] = {}
         self._read: dict[tuple[Culprit, frozenset[str | None]], Tally] = {}
 
     def against(self, culprit: Culprit, failures: list[Failure], trial: Trial) -> list[Tally]:
@@ -59,7 +61,7 @@ class Trials:
             ends = [
                 max(unread[host], each.started)
                 for each in started
-                if each.ended == inf and (host := each.origin.submit_host) in unread and each.is_among(only)
+                if each.ended == inf and (host := each.origin.submit_host or "") in unread and each.is_among(only)
             ]
             self._taken_out[key, only] = Tally(falls=sorted(ends))
         return self._taken_out[key, only]
@@ -71,13 +73,15 @@ class Trials:
         remote = locate(failures[0].file or "").remote
         hosts = frozenset(() if remote else (failure.origin.submit_host for failure in failures))
         if (path, hosts) not in self._read:
-            found = [each for each in self._readers_of(path) if remote or each.origin.submit_host in hosts]
-            self._read[path, hosts] = Tally.of(found, trial)
+            lists = (own for reads in self._reads_of(path) for at, own in reads.starts.items() if remote or at in hosts)
+            starts = sorted(chain.from_iterable(lists))
+            self.work += len(starts)
+            self._read[path, hosts] = Tally(starts, starts)
         return self._read[path, hosts]
 
     def users_of(self, path: Culprit) -> tuple[set[str | None], set[str | None]]:
         """The owners whose jobs read from under the path, and those of whom it is unseen what they read."""
-        return {each.origin.owner for each in self._readers_of(path)}, self._unseen_users
+        return {owner for reads in self._reads_of(path) for owner in +reads.owners}, self._unseen_users
 
     @cached_property
     def _unseen_users(self) -> set[str | None]:
@@ -85,11 +89,10 @@ class Trials:
         self.work += len(started)
         return {each.origin.owner for each in started} - {each.origin.owner for each in started if each.inputs}
 
-    def _readers_of(self, path: Culprit) -> list[Success]:
-        if path not in self._readers:
-            self._readers[path] = self.successes.readers(path, self.first, self.last)
-            self.work += len(self._readers[path])
-        return self._readers[path]
+    def _reads_of(self, path: Culprit) -> list[Reads]:
+        if path not in self._reads:
+            self._reads[path] = self.successes.reads(path, self.first, self.last)
+        return self._reads[path]
 
     def sees_inputs(self, failure: Failure, trial: Trial) -> bool:
         span = self.first + PAD, self.last - PAD
@@ -132,7 +135,7 @@ class Trials:
             timeline = self.successes.of((culprit.kind, culprit.key))
             found = (timeline.ended if check in ("end", "late_exit") else timeline.started)(self.first, self.last)
             self.work += len(found)
-            self._clusters[culprit, check] = grouped = defaultdict(list)
+            grouped = self._clusters[culprit, check] = defaultdict[str | None, list[Success]](list)
             for each in found:
                 grouped[each.origin.cluster].append(each)
         return self._clusters[culprit, check]
