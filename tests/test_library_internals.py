@@ -16,6 +16,8 @@ from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 from kafka.record import default_records, util
 
 from pipeline.drivers.stream import aiokafka_internals, transport
+from pipeline.drivers.stream.topics import Topics, create_topics
+from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.worker import WorkerSettings
 from shippers import kafka_internals
 
@@ -54,7 +56,7 @@ def test_each_library_is_pinned_to_the_version_under_test(library):
     ("ours", "theirs", "added"),
     [
         (transport.App, faust.App, set()),
-        (transport._Thread, driver.AIOKafkaConsumerThread, {"fetch", "probe", "_oldest"}),
+        (transport._Thread, driver.AIOKafkaConsumerThread, {"fetch", "probe", "notes", "_oldest"}),
         (transport._Consumer, driver.Consumer, set()),
     ],
 )
@@ -71,6 +73,18 @@ def test_faust_builds_our_consumer_with_the_parts_that_it_uses():
         assert callable(consumer._thread._ensure_consumer)
 
     asyncio.run(build())
+
+
+def test_aiokafka_gives_the_notes_on_a_groups_offsets(kafka, unique_name):
+    async def use():
+        place = TopicPartition(Topics(unique_name).input("assemble"), 0)
+        async with AIOKafkaConsumer(bootstrap_servers=kafka.address, group_id=unique_name) as consumer:
+            consumer.assign([place])
+            await consumer.commit({place: (0, "note")})
+            return await aiokafka_internals.offset_notes(consumer, [place, place._replace(partition=1)])
+
+    create_topics(KafkaSettings(brokers=[kafka.address], topic_prefix=unique_name, partitions=2))
+    assert [note for note in asyncio.run(use()) if note] == ["note"]
 
 
 def test_aiokafka_shows_its_assignment_and_its_connection(kafka):

@@ -67,6 +67,12 @@ async def broker_answers(consumer: AIOKafkaConsumer) -> bool:
     return bool(await consumer._client.force_metadata_update())
 
 
+async def offset_notes(consumer: AIOKafkaConsumer, places: list[TopicPartition]) -> list[str]:
+    """The texts that the group has published with these partitions' offsets. `committed` gives only the numbers."""
+    found = await consumer._coordinator.fetch_committed_offsets(places)
+    return [offset.metadata or "" for offset in found.values()]
+
+
 def uncompressed_batch(size: int) -> BatchBuilder:
     """Makes a batch for a transaction. A producer's own batches all have its one compression."""
     return BatchBuilder(size, 0, is_transactional=1)

@@ -39,7 +39,7 @@ _ENVELOPE_BYTES = 128 << 10
 MAX_STEP_FAILURES = 100
 _FAILURE_WINDOW = 3600
 _BACKLOG_INTERVALS = 10
-_STUCK = 30  # seconds without a record
+STUCK = 30  # seconds without a record
 _RESTORE_FIRST = 30  # seconds for which a worker's other partitions stand back for one that restores its state
 
 
@@ -86,7 +86,7 @@ class Partition:
     def behind_since(self) -> float | None:
         """When Kafka got what it is working on, if that is a backlog. One that is stuck must hold up no other."""
         progress = self._progress
-        is_behind = progress and progress.offset < self.end and time.monotonic() < progress.moved + _STUCK
+        is_behind = progress and progress.offset < self.end and time.monotonic() < progress.moved + STUCK
         return progress.received if progress and is_behind else None
 
     def in_transit(self) -> bool:

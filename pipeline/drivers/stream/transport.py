@@ -17,7 +17,7 @@ from aiokafka.errors import KafkaConnectionError, KafkaError, NoOffsetForPartiti
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, Message
 
-from pipeline.drivers.stream.aiokafka_internals import Assignment, SameSeats, broker_answers
+from pipeline.drivers.stream.aiokafka_internals import Assignment, SameSeats, broker_answers, offset_notes
 from pipeline.settings.worker import WorkerSettings
 
 _POLL_MS = 100
@@ -50,8 +50,13 @@ class Reader(Protocol):
     def in_transit(self) -> bool:
         """Whether an agent has yet to see some of what was announced."""
 
-    def committed(self) -> Mapping[TP, int]:
-        """The saved positions."""
+    def committed(self) -> Mapping[TP, tuple[int, str]]:
+        """The saved positions, each with a note for the other workers."""
+
+    def followed(self) -> Sequence[TP]:
+        """The other workers' partitions whose notes it wants."""
+
+    def noted(self, notes: list[str]) -> None: ...
 
     def probed(self, ends: Mapping[TP, int] | None) -> None:
         """Every few seconds: where each partition ends, or None if Kafka does not answer."""
@@ -147,8 +152,8 @@ class _Thread(driver.AIOKafkaConsumerThread):
             return {}
         return {TP(*place): Fetched(start, (), oldest[place], out_of_range=True) for place, start in positions.items()}
 
-    async def probe(self, positions: Mapping[TP, int]) -> dict[TP, int] | None:
-        """Also publishes group offsets. They are only for Kafka's lag tools: no worker resumes from them."""
+    async def probe(self, positions: Mapping[TP, tuple[int, str]]) -> dict[TP, int] | None:
+        """Also publishes group offsets. They are for Kafka's lag tools: no worker resumes from them."""
         consumer = self._ensure_consumer()
         held = consumer.assignment()
         try:
@@ -163,6 +168,12 @@ class _Thread(driver.AIOKafkaConsumerThread):
             with suppress(KafkaError, TimeoutError):
                 await asyncio.wait_for(consumer.commit(ours), _PROBE_TIMEOUT)
         return {TP(*place): end for place, end in ends.items()}
+
+    async def notes(self, places: Sequence[TP]) -> list[str]:
+        with suppress(KafkaError, TimeoutError):
+            async with asyncio.timeout(_PROBE_TIMEOUT):
+                return await offset_notes(self._ensure_consumer(), [TopicPartition(*place) for place in places])
+        return []
 
 
 def _input(record: Any) -> Input:
@@ -196,6 +207,8 @@ class _Consumer(driver.Consumer):
     async def commit(self, *_: Any, **__: Any) -> bool:
         reader = self.app.reader
         reader.probed(await self._thread.call_thread(self._thread.probe, reader.committed()))
+        if followed := reader.followed():
+            reader.noted(await self._thread.call_thread(self._thread.notes, followed))
         return True
 
     async def verify_all_partitions_active(self) -> None:

@@ -7,7 +7,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -24,7 +24,7 @@ from pipeline.drivers.stream.predecessors import dismiss_predecessors, member_na
 from pipeline.drivers.stream.sink import Sink
 from pipeline.drivers.stream.topics import STEPS, Topics, check_topics
 from pipeline.drivers.stream.transport import App, Fetched
-from pipeline.drivers.stream.turns import out_of_turn
+from pipeline.drivers.stream.turns import LATE, OtherWorkers, note_of, out_of_turn
 from pipeline.errors import UserError
 from pipeline.settings.root import Settings
 from pipeline.state import State
@@ -59,6 +59,7 @@ class Worker:
         self._steps = {self._topics.input(step): step for step in STEPS}
         self._partitions: dict[TP, tuple[Partition, asyncio.Task[None]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self._others = OtherWorkers()
         self._ending = asyncio.Event()
         self._failure: BaseException | None = None
         metrics.UNCOMMITTED.set_function(
@@ -148,12 +149,15 @@ class Worker:
         self._health.beat()
         log.info("Partitions held: %s.", ", ".join(f"{count} of {step}" for step, count in held.items()))
 
+    def _behind(self) -> dict[Partition, float]:
+        return {one: since for one, _ in self._partitions.values() if (since := one.behind_since())}
+
     # The transport's Reader.
 
     def positions(self) -> Mapping[TP, int]:
         self._health.beat()
         partitions = [partition for partition, _ in self._partitions.values()]
-        waiting = out_of_turn({one: since for one in partitions if (since := one.behind_since())}, time.time())
+        waiting = out_of_turn(self._behind(), self._others.slowest(time.monotonic()), time.time())
         found = {one.place: one.position() for one in partitions if one not in waiting}
         return {place: position for place, position in found.items() if position is not None}
 
@@ -164,8 +168,18 @@ class Worker:
     def in_transit(self) -> bool:
         return any(partition.in_transit() for partition, _ in self._partitions.values())
 
-    def committed(self) -> Mapping[TP, int]:
-        return {place: held.committed for place, (held, _) in self._partitions.items() if held.committed is not None}
+    def committed(self) -> Mapping[TP, tuple[int, str]]:
+        held = (one for one, _ in self._partitions.values())
+        return {one.place: (one.committed, note_of(one.behind_since())) for one in held if one.committed is not None}
+
+    def followed(self) -> Sequence[TP]:
+        if not any(since < time.time() - LATE for since in self._behind().values()):
+            return ()
+        raw = (TP(self._topics.input("assemble"), number) for number in range(self._shared.partitions))
+        return [place for place in raw if place not in self._partitions]
+
+    def noted(self, notes: list[str]) -> None:
+        self._others.read(notes, time.monotonic())
 
     def probed(self, ends: Mapping[TP, int] | None) -> None:
         if ends is None:

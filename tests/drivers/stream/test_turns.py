@@ -1,9 +1,10 @@
 """Who gets which partitions, and which of them go first."""
 
+from math import inf
 from types import SimpleNamespace
 
 from pipeline.drivers.stream.aiokafka_internals import SameSeats
-from pipeline.drivers.stream.turns import out_of_turn
+from pipeline.drivers.stream.turns import OtherWorkers, note_of, out_of_turn
 from pipeline.state import State
 
 CLUSTER = SimpleNamespace(partitions_for_topic=lambda _: {0, 1, 2, 3})
@@ -31,8 +32,18 @@ def test_a_worker_keeps_its_partitions_when_another_comes_back_under_a_new_name(
 def test_raw_logs_are_read_in_step_and_wait_for_a_later_step_that_is_behind():
     slow, near, ahead, pair = Held("assemble"), Held("assemble"), Held("assemble"), Held("pair")
     raw = {slow: 100, near: 103, ahead: 400}
-    assert out_of_turn(raw | {pair: 995}, now=1000) == {ahead}
-    assert out_of_turn(raw | {pair: 900}, now=1000) == {slow, near, ahead}
+    assert out_of_turn(raw | {pair: 995}, inf, now=1000) == {ahead}
+    assert out_of_turn(raw | {pair: 900}, inf, now=1000) == {slow, near, ahead}
+
+
+def test_a_backlog_waits_for_a_slower_worker_while_that_moves_and_live_logs_never_do():
+    others, old, live = OtherWorkers(), Held("assemble"), Held("assemble")
+    others.read([note_of(500.0), note_of(None), "another tool's"], now=0)
+    assert out_of_turn({old: 504}, others.slowest(now=1), now=1000) == set()
+    assert out_of_turn({old: 506}, others.slowest(now=1), now=1000) == {old}
+    assert out_of_turn({live: 999}, others.slowest(now=1), now=1000) == set()
+    others.read([note_of(500.0)], now=40)
+    assert out_of_turn({old: 506}, others.slowest(now=40), now=1040) == set()
 
 
 def test_a_key_that_comes_and_goes_between_two_saves_leaves_no_trace():
