@@ -8,6 +8,8 @@ from schemas.records import Phase, Record
 from schemas.sources import SourceName
 
 MAX_NODES = 1024  # of a parallel job
+ZONE_STEP = 900  # seconds: all time zones differ by multiples of this
+AGREEMENT = 5.0  # seconds within which two hosts' clocks agree: a starter may take so long to start
 
 
 class Fault(Struct, omit_defaults=True, kw_only=True, gc=False):

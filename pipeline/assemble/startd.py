@@ -6,12 +6,12 @@ from pipeline.assemble.effects import learn, owner_of
 from pipeline.assemble.log import CHANGE_EVENTS, Log, Match
 from pipeline.knowledge.model import Message
 from pipeline.parse.names import read_address
+from schemas.halves import ZONE_STEP
 
 MAX_OWNERS = 4096
 _ONLY_SLOT = "-"
 _BIRTH = re.compile(r"#(\d{9,10})#")
 _START_UP = 20  # seconds from the banner until a startd notes the time
-_ZONE_STEP = 900  # the log may be read in another zone than it was written in
 
 
 class StartdLog(Log):
@@ -65,7 +65,8 @@ class StartdLog(Log):
     def _is_own_claim(self, match: Match) -> bool:
         """A restarted startd may have the old one's address, but a claim also states when its startd began."""
         born, stated = self.stream.born, _BIRTH.match(match.string, match.end("claim"))
-        if born is not None and stated and (int(stated[1]) - born + 2) % _ZONE_STEP > _START_UP:
+        # The log may be read in another zone than it was written in.
+        if born is not None and stated and (int(stated[1]) - born + 2) % ZONE_STEP > _START_UP:
             return False
         return read_address(match["claim"]).endpoint == self.stream.own_endpoint
 

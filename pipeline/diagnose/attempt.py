@@ -7,12 +7,9 @@ from pipeline.diagnose.failure import describe_failure
 from pipeline.diagnose.outcome import decide, shadow_exit
 from pipeline.diagnose.sides import Sides, runs_on_execute_host
 from pipeline.knowledge.tables import Knowledge
-from schemas.halves import Half
+from schemas.halves import AGREEMENT, ZONE_STEP, Half
 from schemas.records import Attempt, Confidence
 from schemas.sources import PROCESS_LOGS, SOURCES
-
-_JITTER = 5  # seconds by which a host's estimate moves as its samples come and go
-_ZONE_STEP = 900
 
 
 class Diagnoser:
@@ -89,9 +86,14 @@ def _is_over(halves: list[Half]) -> bool:
 
 
 def _disconnected_since(sides: Sides, shift: float) -> float | None:
-    waits = [half.disconnected_since for half in sides.submit]
-    waits += [half.disconnected_since - shift for half in sides.execute if half.disconnected_since]
-    return next((time for time in waits if time), None)
+    """Not one that has healed: a log that is behind the others still ends in it."""
+    clocks = [(half, shift if runs_on_execute_host(half) else 0.0) for half in sides]
+    for half, own in clocks:
+        if half.disconnected_since:
+            healed = (other.facts.get("reconnected", 0.0) - its for other, its in clocks if other is not half)
+            if max(healed, default=0.0) <= half.disconnected_since - own:
+                return half.disconnected_since - own
+    return None
 
 
 def _stands_alone(sides: Sides) -> bool:
@@ -112,10 +114,10 @@ def _own_offset(submit: Half, execute: Half, estimate: float | None) -> float:
         return 0.0 if -1 <= seconds <= 5 else float(round(seconds))
     if submit.faults and execute.faults:
         seconds = float(round(execute.faults[0].time - submit.faults[0].time))
-        if estimate is None or (estimate and abs(seconds - estimate) <= _JITTER):
+        if estimate is None or (estimate and abs(seconds - estimate) <= AGREEMENT):
             return seconds
-    zones = float(round((estimate or 0.0) / _ZONE_STEP) * _ZONE_STEP)
-    return estimate if estimate and abs(estimate - zones) > _JITTER else zones
+    zones = float(round((estimate or 0.0) / ZONE_STEP) * ZONE_STEP)
+    return estimate if estimate and abs(estimate - zones) > AGREEMENT else zones
 
 
 def _host(own: list[Half], others: list[Half]) -> str | None:

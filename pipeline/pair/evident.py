@@ -9,9 +9,9 @@ from typing import NamedTuple
 from pipeline.pair.fit import fit
 from pipeline.pair.matcher import grounds
 from pipeline.pair.mates import cost_as_mates
-from pipeline.pair.offsets import AGREEMENT, Offsets, Sample
+from pipeline.pair.offsets import Offsets, Sample
 from pipeline.pair.party import party_of
-from schemas.halves import Half
+from schemas.halves import AGREEMENT, Half
 from schemas.sources import SUBMIT_SOURCES
 
 Key = tuple[str, str]  # the execute host in lower case, and the job

@@ -8,10 +8,10 @@ from pipeline.pair.accounts import SLACK, Account, account_of, cost, line_up
 from pipeline.pair.findings import zone_finding
 from pipeline.pair.joined import JoinedHalf
 from pipeline.pair.repeated_hour import moved
-from pipeline.pair.submit_hosts import MAX_ZONE_ERROR, ZONE_STEP, SubmitHost
+from pipeline.pair.submit_hosts import MAX_ZONE_ERROR, SubmitHost
 from pipeline.pair.timeline import Timelines
 from pipeline.state import Table
-from schemas.halves import Half
+from schemas.halves import ZONE_STEP, Half
 from schemas.records import Finding
 from schemas.sources import PROCESS_LOGS, SOURCES, SUBMIT_SOURCES, SourceName
 

@@ -7,10 +7,10 @@ from msgspec import Struct
 from pipeline.pair.fit import agreement
 from pipeline.pair.party import Party
 from pipeline.state import Table
+from schemas.halves import AGREEMENT
 
 MAX_SAMPLES = 15  # the latest ones, so that the estimate follows a clock that is set
-AGREEMENT = 5.0  # seconds; also how long a starter may take to start, so smaller offsets count as none
-ZONE_STEP, ZONE_SLACK = 1800, 60
+USUAL_ZONES, ZONE_SLACK = 1800, 60  # nearly all zones differ by half hours
 
 
 class Sample(Struct, array_like=True, frozen=True, order=True, gc=False):
@@ -73,7 +73,7 @@ class Offsets:
         if abs(middle) <= AGREEMENT:
             return 0.0
         # One job id alone could be two different attempts of that job, unless the offset is small or a zone's.
-        plausible = abs(middle) <= self._window or (middle + ZONE_SLACK) % ZONE_STEP <= 2 * ZONE_SLACK
+        plausible = abs(middle) <= self._window or (middle + ZONE_SLACK) % USUAL_ZONES <= 2 * ZONE_SLACK
         believed = len(agreeing) > 1 or (len(samples) == 1 and (plausible or samples[0].proven))
         return float(round(middle)) if believed else None
 

@@ -4,7 +4,6 @@ from msgspec import Struct
 
 from schemas.sources import SourceName
 
-ZONE_STEP = 900  # all zones differ by multiples of this
 MAX_ZONE_ERROR = 26 * 3600
 _PROOF = 15  # attempts
 

@@ -129,6 +129,14 @@ def test_a_disconnect_shows_while_it_lasts():
     assert attempt.disconnected_since == attempt.started + 30
 
 
+def test_a_disconnect_that_one_log_has_seen_heal_is_over_although_the_other_is_behind():
+    lost = "Lost connection to shadow, waiting 2400 secs for reconnect"
+    healed = shadow((30, LOST), (90, "Reconnect SUCCESS: connection re-established"), sock=1)
+    assert attempt_of(shadow=healed, starter=starter((30, lost), sock=1)).disconnected_since is None
+    again = attempt_of(shadow=healed, starter=starter((200, lost), sock=1))
+    assert again.disconnected_since == again.started + 200
+
+
 def test_a_failure_gives_phase_time_lost_and_both_sides_on_one_clock():
     attempt = attempt_of(
         shadow=shadow((95, "get_file(): Failed to open file /r/out, errno = 13: Permission denied."), *EVICTED, sock=1),
