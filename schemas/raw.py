@@ -6,6 +6,8 @@ from typing import NamedTuple, Union
 
 # Bytes, with the line end. Of a longer line the beginning is kept, and the rest is a gap.
 MAX_LINE = 256 << 10
+FULL_CHUNK = MAX_LINE // 2  # bytes that a chunk has at least, where its shipper left more of the file for the next
+CAUGHT_UP_BYTES = 256 << 10  # a host with no more than this unsent is not behind
 OVERLONG = f"the rest of a line longer than {MAX_LINE >> 10} KiB"
 WITHHELD = "the rest of an attribute that is not on the list"  # no loss
 

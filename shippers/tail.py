@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-from schemas.raw import MAX_LINE, Chunk, Gap
+from schemas.raw import FULL_CHUNK, MAX_LINE, Chunk, Gap
 from shippers.files import Listed, Moved, OpenLog, digest, list_logs, list_named
 from shippers.host import code_page
 from shippers.mask import LOOK_BACK, mask_after
@@ -229,10 +229,11 @@ class Tailer:
         with closing(OpenLog(self.directory, file)) as opened:
             data = opened.read(start, min(CHUNK_BYTES, size - start))
             whole = data.rfind(b"\n") + 1
-            if whole and (in_records := whole_records(name, data[:whole])) < whole:
-                if not in_records and len(data) < CHUNK_BYTES and not is_late:
-                    return [], start
-                whole = in_records or whole
+            in_records, is_last = whole_records(name, data[:whole]), start + len(data) == size
+            if in_records >= (1 if is_last else FULL_CHUNK):
+                whole = in_records
+            elif whole and is_last and not is_late:
+                return [], start
             end = (
                 start + whole if whole else _line_end(opened, start + len(data), size) or (size if finished else start)
             )

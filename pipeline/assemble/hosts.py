@@ -4,13 +4,12 @@ from copy import copy
 
 from pipeline.assemble.stream import Stream
 from pipeline.state import State
-from schemas.raw import MAX_LINE, Chunk, Heartbeat
+from schemas.raw import FULL_CHUNK, Chunk, Heartbeat
 from schemas.records import HostStatus
 
 # A busy host sends many chunks a second, and its progress is worth a record only now and then.
 PROGRESS_STEP = 10
 _DISORDER = 300  # seconds by which stamps may be out of order or late with no clock being wrong
-_FULL_CHUNK = MAX_LINE * 15 // 16  # bytes; a shipper cuts chunks this long only when more of the file follows
 _PAUSE = 1
 _STEADY = 5
 
@@ -74,7 +73,7 @@ def _was_appended(stream: Stream, chunk: Chunk, reading_live: bool) -> bool | No
     A file's time alone does not show that: a long log's early chunks and a fresh copy of an old log have a recent one.
     """
     before, stamp = stream.read_to_end, stream.clock.last
-    if stamp is None or (reading_live and len(chunk.data) >= _FULL_CHUNK):
+    if stamp is None or (reading_live and len(chunk.data) >= FULL_CHUNK):
         return False
     later = before is not None and abs(chunk.clock - before[0]) >= _PAUSE
     if before and not later and abs(stamp - before[1]) <= _STEADY:

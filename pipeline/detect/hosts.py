@@ -13,7 +13,6 @@ from schemas.records import Finding, HostStatus, derive_id
 
 SWEEP_SECONDS = 15
 MAX_GAPS = 50
-MISSED_HEARTBEATS = 3
 USUAL_LAG = 60  # seconds by which a host may be behind the others in everyday running
 
 
@@ -81,7 +80,7 @@ class Hosts:
             self._advance(status.last_heard)
         host.noted, host.away = self.now, False
         if status.heartbeat_interval:
-            host.patience = max(self._settings.silent_after, MISSED_HEARTBEATS * status.heartbeat_interval)
+            host.patience = self._settings.patience(status.heartbeat_interval)
         if behind and not host.lagging:
             host.lagging = self._lagging(status)
             findings.append(host.lagging)

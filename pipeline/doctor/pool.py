@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from pipeline.detect.hosts import MISSED_HEARTBEATS
 from pipeline.doctor.check import Check, some
 from pipeline.settings.detect import DetectSettings
 from pipeline.text import counted, duration
@@ -23,7 +22,7 @@ def check_hosts(hosts: Sequence[HostStatus], settings: DetectSettings, now: floa
     for silence, host in sorted(silences, key=lambda pair: -pair[0]):
         name = f"{host.pool}/{host.host}" if len(pools) > 1 else host.host
         beat = host.heartbeat_interval  # without one, an idle host cannot be told from a silent one
-        if beat and silence > max(settings.silent_after, MISSED_HEARTBEATS * beat):
+        if beat and silence > settings.patience(beat):
             silent.append(f"{name} ({duration(silence)})")
         elif host.lag_bytes >= settings.lag_bytes:
             lagging.append(f"{name} ({host.lag_bytes:,} bytes)")

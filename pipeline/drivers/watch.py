@@ -18,6 +18,7 @@ from pipeline.settings.root import Settings
 from pipeline.store.engine import StoreUnavailable
 from pipeline.tickets.journal import open_journal
 from pipeline.tickets.service import TicketService
+from schemas.raw import CAUGHT_UP_BYTES
 from schemas.records import Delivery, Finding, HostStatus, Incident, Record
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,6 @@ POLL_SECONDS = 0.5
 # A change to an incident is committed at once. The pauses between other commits then grow from the first of these
 # to the second, since each commit makes parts that ClickHouse must merge.
 _LEAST_PAUSE, _MOST_PAUSE = 1, 10
-CAUGHT_UP_BYTES = 256 << 10
 _RECENT_SECONDS = 7 * 86400
 
 News = Incident | Finding

@@ -4,6 +4,8 @@ from msgspec import Meta, field
 
 from pipeline.settings.section import Section
 
+MISSED_HEARTBEATS = 3
+
 Threshold = Annotated[int, Meta(ge=2)]
 Window = Annotated[float, Meta(ge=60, le=7200)]
 Share = Annotated[float, Meta(gt=0, lt=1)]
@@ -66,3 +68,7 @@ class DetectSettings(Section):
     max_attempts: Annotated[
         int, Meta(ge=100, description="Attempts per pool kept for late logs to revise; those longest unchanged go.")
     ] = 100_000
+
+    def patience(self, heartbeat_interval: float) -> float:
+        """Seconds without a heartbeat after which such a host is silent."""
+        return max(self.silent_after, MISSED_HEARTBEATS * heartbeat_interval)

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from schemas.raw import CAUGHT_UP_BYTES
 from schemas.records import HostStatus, Incident
 from schemas.sources import SOURCES
 
 Host = tuple[str, str]  # pool and name
 
 _SUBMIT_SOURCES = {name for name, source in SOURCES.items() if source.side == "submit"} - {"schedd"}
-_CAUGHT_UP_BYTES = 256 << 10
 _STAMP_SLACK = 600  # seconds by which a failure's stamp may be later than its host's last known one
 
 
@@ -22,7 +22,7 @@ class Heard(NamedTuple):
 
     @classmethod
     def after(cls, before: "Heard | None", status: HostStatus, now: float) -> "Heard":
-        if status.lag_bytes > _CAUGHT_UP_BYTES:
+        if status.lag_bytes > CAUGHT_UP_BYTES:
             return cls(status, now, None)
         if before and before.current_since is not None and now - before.arrived <= 2 * (status.heartbeat_interval or 0):
             return cls(status, now, before.current_since)

@@ -14,8 +14,6 @@ from pipeline.tickets.entries import SILENT_CAUSE, SubmitHost
 from pipeline.tickets.hosts import Heard, Host, is_submit_host
 from schemas.records import Incident, derive_id
 
-_MISSED_HEARTBEATS = 3
-
 
 def review_hosts(
     known: Iterable[SubmitHost], heard: Mapping[Host, Heard], started: float, settings: DetectSettings, now: float
@@ -29,7 +27,7 @@ def review_hosts(
             hosts[pool, name] = SubmitHost(pool, name, status.heartbeat_interval, since)
     for place, host in hosts.items():
         last = host.silent_since or (heard[place].arrived if place in heard else started)
-        if now - last <= max(settings.silent_after, _MISSED_HEARTBEATS * host.interval) and not host.silent_since:
+        if now - last <= settings.patience(host.interval) and not host.silent_since:
             yield host
         elif now - last < settings.forget_host_after:
             yield replace(host, silent_since=last)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from schemas.raw import Gap
+from schemas.raw import FULL_CHUNK, Gap
 from shippers import files
 from shippers.names import oldest_first, stream_of
 from shippers.tail import CHUNK_BYTES, Tailer
@@ -277,3 +277,10 @@ def test_an_unfinished_record_waits_a_moment_and_is_not_lost(reader, logs, strea
     reader.ahead = 10
     reader.poll()
     assert [chunk.data for chunk in reader.records] == [record, beginning]
+
+
+def test_a_huge_ad_does_not_make_a_backlogs_chunk_look_like_the_files_end(reader, logs):
+    huge = b'Environment = "' + b"x" * 1000 + b'"\n'
+    (logs / "history").write_bytes((RECORDS["history"] + huge * 300 + RECORDS["history"]) * 3)
+    reader.poll()
+    assert min(len(chunk.data) for chunk in reader.records[:-1]) >= FULL_CHUNK

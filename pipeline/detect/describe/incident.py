@@ -15,9 +15,7 @@ from pipeline.detect.observe.templates import templates_of
 from pipeline.knowledge.model import Cause
 from pipeline.settings.detect import DetectSettings
 from pipeline.text import counted, duration, some
-from schemas.records import Attempt, Incident, Severity, Side, derive_id
-
-MAX_NAMES = 50
+from schemas.records import MAX_NAMES, Attempt, Incident, Severity, Side, derive_id
 
 # The sides that a culprit can be on. The first replaces any other that its failures name.
 _SIDES: dict[str, tuple[Side | None, ...]] = {

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from pipeline.detect.hosts import MISSED_HEARTBEATS
-from pipeline.settings.detect import DetectSettings
+from pipeline.settings.detect import MISSED_HEARTBEATS, DetectSettings
 from pipeline.store.store import Store
 from pipeline.web.scope import IN_POOL, SINCE, UNTIL, Scope, all_time
 from schemas.records import Finding, HostStatus
