@@ -316,6 +316,16 @@ def test_jobs_from_before_a_sites_fault_that_end_well_do_not_split_it_into_hosts
     assert detect(eaten, older, fetches("south")).culprits == [("site", "north")]
 
 
+def test_a_large_black_hole_that_ends_on_one_host_a_moment_sooner_is_still_its_sites():
+    def there(n):
+        return at_site("north", n) | {"on": f"wn{n % 2}.north", "cluster": n % 7, "outcome": "completed", "ran": True}
+
+    eaten = [attempt(n, exit_code=1, **there(n)) for n in range(560) if n % 2 or 15 < n < 540]
+    spared = [attempt(at, **there(0)) for at in (6, 8, 10, 548, 550, 552)]
+    elsewhere = [attempt(n, **there(n) | at_site("south", n) | {"cluster": n % 7}) for n in range(560)]
+    assert detect(eaten, spared, elsewhere).culprits == [("site", "north")]
+
+
 def test_a_large_sites_accidents_are_no_fault_for_being_each_in_a_small_cluster():
     def place(n):
         return {"site": "north", "on": f"wn{n}.north", "submit": f"s{n % 9}", "cluster": n}

@@ -10,7 +10,7 @@ from pipeline.detect.observe.failures import BY_TIME, Failure
 from pipeline.detect.observe.index import commonest
 from pipeline.detect.observe.timeline import PAD, merged
 from pipeline.detect.score.cost import MANY, Costs, Fault, accident, fit, tried
-from pipeline.detect.score.groups import groups
+from pipeline.detect.score.groups import WAVE_GAP, groups
 from pipeline.detect.score.runs import best_stretch, runs
 
 MARGIN = 4  # what a fault must save over the next best explanation of its failures: odds of about 50 to 1
@@ -51,6 +51,16 @@ def explain(accused: dict[Culprit, list[Failure]], costs: Costs, gap: float) -> 
     search.name_sites(accused)
     search.drop_doubtful(suspects)
     return search.faults()
+
+
+def _reach(fault: Fault, run: list[Failure]) -> list[Failure]:
+    """Those of its culprit's failures that may be its own too: a path fails unevenly, and a site host by host."""
+    first, last = fault.failures[0].time, fault.failures[-1].time
+    if not run[0].time <= first <= run[-1].time:
+        return []
+    if fault.culprit.kind == "site":
+        return [failure for failure in run if first - WAVE_GAP <= failure.time <= last + WAVE_GAP]
+    return run if fault.culprit.within == "paths" else []
 
 
 class _Search:
@@ -117,11 +127,11 @@ class _Search:
         for fault in faults:
             for part in fault.culprit.parts:
                 covering[part].append((fault, fault))
-        # A path that fails unevenly is cheapest in its worst minutes, which leaves the others to whoever ran then.
-        for path, run in suspects if len(faults) > 1 else ():
-            for fault, _ in covering.get(path, [])[:] if path.within == "paths" else ():
-                if len(run) > len(fault.failures) and run[0].time <= fault.failures[0].time <= run[-1].time:
-                    covering[path].append((fault, self._costs.fault(path, run)))
+        # A fault is cheapest in its worst minutes, which leaves the others to whoever ran then.
+        for culprit, run in suspects if len(faults) > 1 else ():
+            for fault, _ in covering.get(culprit, [])[:]:
+                if len(wider := _reach(fault, run)) > len(fault.failures):
+                    covering[culprit].append((fault, self._costs.fault(culprit, wider)))
         extra: dict[Fault, list[Failure]] = {fault: [] for fault in faults}
 
         def next_best(failure: Failure, own: Fault) -> tuple[float, Fault | None]:
@@ -175,7 +185,8 @@ class _Search:
             [tally.until(failure.time) for failure in run],
         )
         seen = [run]
-        for rate in RATES:
+        # In a large storm one success costs as much as a whole culprit, so the stretch without any is tried too.
+        for rate in (1 - 1 / len(run), *RATES) if len(run) > MANY else RATES:
             gains = [max(price + log(rate), 0.0) for price in prices]  # what is explained more cheaply stays so
             stretch = best_stretch(gains, before, until, -log(1 - rate))
             failures = [failure for failure, gain in zip(run[stretch], gains[stretch], strict=True) if gain]
