@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from pipeline.settings.tickets import TargetSettings, TicketSettings
 from pipeline.text import duration, plain_time, some
 from pipeline.tickets.entries import SILENT_CAUSE, KnownIncident, Ticket, severity_rank
-from pipeline.tickets.hosts import Heard, Host, awaited, is_recent, last_ended, longest_wait
+from pipeline.tickets.hosts import Heard, Host, awaited, has_waited_enough, is_recent, last_ended, longest_wait
 from pipeline.tickets.matching import is_routed
 from pipeline.tickets.owners import OwnerTarget, own_mistake_of
 from schemas.answer import Answer
@@ -88,11 +88,10 @@ def admission(
         return Admission("acknowledged", f"{acknowledgement.author} took it on before a ticket was due")
     if now < settled_at(seen, settings.settle):
         return Admission("waiting")
-    longest = 0 if incident.cause == SILENT_CAUSE else longest_wait(settings.settle)
-    if now < seen.since + longest and (hosts := awaited(incident, seen.since, heard, settings.settle, now)):
-        return Admission(
-            "waiting", f"it waits up to {duration(longest)} for the logs of {some(hosts)}, which may change it"
-        )
+    hosts = [] if incident.cause == SILENT_CAUSE else awaited(incident, seen.since, heard, settings.settle, now)
+    if hosts and not has_waited_enough(incident.pool, seen.since, heard, settings.settle, now):
+        longest = duration(longest_wait(settings.settle))
+        return Admission("waiting", f"it waits up to {longest} for the logs of {some(hosts)}, which may change it")
     return Admission("owed")
 
 

@@ -10,6 +10,7 @@ from schemas.sources import SOURCES
 Host = tuple[str, str]  # pool and name
 
 _SUBMIT_SOURCES = {name for name, source in SOURCES.items() if source.side == "submit"} - {"schedd"}
+_STALLED = 5  # times the longest wait, after which a ticket goes although no logs come
 _STAMP_SLACK = 600  # seconds by which a failure's stamp may be later than its host's last known one
 
 
@@ -19,14 +20,19 @@ class Heard(NamedTuple):
     status: HostStatus
     arrived: float
     current_since: float | None  # since when it has been neither away nor behind; None while it is behind
+    present_since: float | None = None  # since when it has not been away
+
+    @classmethod
+    def expected(cls, pool: str, host: str, interval: float, now: float) -> "Heard":
+        """A submit host of an earlier run, which is behind until it is heard from."""
+        return cls(HostStatus(pool=pool, host=host, daemons=("shadow",), heartbeat_interval=interval), now, None)
 
     @classmethod
     def after(cls, before: "Heard | None", status: HostStatus, now: float) -> "Heard":
-        if status.lag_bytes > CAUGHT_UP_BYTES:
-            return cls(status, now, None)
-        if before and before.current_since is not None and now - before.arrived <= 2 * (status.heartbeat_interval or 0):
-            return cls(status, now, before.current_since)
-        return cls(status, now, now)
+        is_current = status.lag_bytes <= CAUGHT_UP_BYTES
+        if not before or now - before.arrived > 2 * (status.heartbeat_interval or 0):
+            return cls(status, now, now if is_current else None, now)
+        return cls(status, now, (before.current_since or now) if is_current else None, before.present_since or now)
 
 
 def is_submit_host(status: HostStatus) -> bool:
@@ -55,13 +61,23 @@ def awaited(incident: Incident, since: float, heard: Mapping[Host, Heard], settl
     """
     return sorted(
         name
-        for (pool, name), (status, arrived, current_since) in heard.items()
+        for (pool, name), (status, arrived, current_since, _) in heard.items()
         if pool == incident.pool
         and status.heartbeat_interval
         and (is_submit_host(status) or name in incident.execute_hosts)
         and since - arrived < longest_wait(settle)
         and (current_since is None or now - current_since < settle or (status.last_heard or 0) < since)
     )
+
+
+def has_waited_enough(pool: str, since: float, heard: Mapping[Host, Heard], settle: float, now: float) -> bool:
+    """The wait counts only as far as the pool's logs have come, or an outage or backlog of our own would use it up.
+
+    The first host to be back after an outage says nothing of the others.
+    """
+    steady = (one for (its, _), one in heard.items() if its == pool and now - (one.present_since or now) >= settle)
+    read_to = max((one.status.last_heard or 0 for one in steady), default=0)
+    return min(now, read_to) >= since + longest_wait(settle) or now >= since + _STALLED * longest_wait(settle)
 
 
 def longest_wait(settle: float) -> float:

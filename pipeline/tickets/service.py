@@ -58,6 +58,8 @@ class TicketService:
         except BaseException:
             journal.close()
             raise
+        if expect_former_hosts:
+            self._state.await_former_hosts()
         self._journal, self._report, self._silences, self._answers = journal, report, silences, answers
         self._inbox_lock = threading.Lock()
         self._inbox: list[_Batch] | None = []  # None once nothing more is taken

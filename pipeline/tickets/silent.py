@@ -20,7 +20,7 @@ def review_hosts(
 ) -> Iterator[SubmitHost]:
     """Each submit host that is still expected, as it stands now. Silence before `started` is not held against it."""
     hosts = {(one.pool, one.host): one for one in known}
-    for (pool, name), (status, arrived, _) in heard.items():
+    for (pool, name), (status, arrived, *_) in heard.items():
         if status.heartbeat_interval and is_submit_host(status):
             old = hosts.get((pool, name))
             since = old.silent_since if old and old.silent_since and old.silent_since >= arrived else None

@@ -74,6 +74,14 @@ class TicketState:
         self._answer_index = AnswerIndex(self._answers.values())
         self._away_since = max(self._running.until, now - _LONGEST_ABSENCE) if self._running else now
 
+    def await_former_hosts(self) -> None:
+        """So that a ticket which was waiting for them does not go at a restart, before anyone is heard."""
+        self._heard = {
+            place: Heard.expected(*place, host.interval, self._started)
+            for place, host in self._submit_hosts.items()
+            if not host.silent_since
+        }
+
     def snapshot(self, target: str, owner_targets: Iterable[str] = ()) -> Snapshot:
         with self._reading:
             tickets = dict(self._tickets.get(target, {}))

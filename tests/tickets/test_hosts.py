@@ -106,6 +106,30 @@ def test_how_long_a_ticket_waits(bench, github, clock, hosts, fields, seconds):
     assert github.tickets[0].created - began == pytest.approx(seconds, abs=1.5)
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_an_outage_of_our_own_does_not_use_up_a_tickets_wait(bench, github, restart):
+    beat(bench, 60, SUBMIT, EXECUTE)
+    bench.open()
+    bench.run(10)
+    if restart:
+        bench.restart()
+        bench.memory.await_former_hosts()
+    bench.run(240)
+    beat(bench, 20, "other")
+    assert bench.state() == "waiting"
+    bench.change(state="withdrawn")
+    beat(bench, 60, SUBMIT, EXECUTE)
+    assert github.tickets == []
+
+
+def test_a_ticket_goes_in_the_end_although_no_logs_come(bench, github, clock):
+    beat(bench, 60, SUBMIT)
+    began = clock()
+    bench.open()
+    bench.run(1000)
+    assert github.tickets[0].created - began == pytest.approx(900, abs=1.5)
+
+
 def test_silent_submit_hosts_share_one_ticket_through_a_restart_and_a_relapse(bench, github):
     hosts = [f"submit{number}" for number in range(20)]
     beat(bench, 60, *hosts)
