@@ -1,4 +1,4 @@
-"""`make bench`: the product and its peers in one run, as a table of ratios. It takes about eight minutes."""
+"""`make bench`: the product and its peers in one run, as a table of ratios. It takes about a quarter of an hour."""
 
 import argparse
 import compileall
