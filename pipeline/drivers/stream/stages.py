@@ -126,6 +126,7 @@ class Detect(Stage):
         self._detector = Detector(settings, state)
         self._statuses: dict[tuple[str, str], HostStatus] = {}
         self._rests_until, self._unfinished = 0.0, False
+        self._longest_rest = settings.detect.silent_after / 4  # hosts whose statuses wait too long look silent
 
     def read(self, key: bytes | None, value: bytes, received: float) -> tuple[Sequence[Any], int]:
         return ([], 0) if value == TICK else super().read(key, value, received)
@@ -145,7 +146,8 @@ class Detect(Stage):
             return ()
         statuses, self._statuses = self._statuses, {}
         records = [*self._detector.finish(), *statuses.values()]
-        self._rests_until = began + (1 + _REST) * (time.monotonic() - began)
+        ended = time.monotonic()
+        self._rests_until = ended + min(_REST * (ended - began), self._longest_rest)
         return records
 
     def waiting(self) -> bool:

@@ -84,8 +84,9 @@ def test_a_partition_that_lost_its_tail_is_reported_and_read_again():
     assert "no longer reaches offset 10" in finding.message
 
 
-def test_a_detector_that_was_slow_rests_and_holds_statuses_back_until_a_tick(monkeypatch):
-    readings = iter([0, 2, 10, 19, 19])
+@pytest.mark.parametrize(("took", "rested"), [(2, 19), (40, 120)])
+def test_a_slow_detector_holds_statuses_back_but_never_until_their_hosts_look_silent(monkeypatch, took, rested):
+    readings = iter([0, took, took + 8, rested, rested])
     stage, status = Detect(Settings(), State(), None, 0), HostStatus(pool="p", host="h")
     monkeypatch.setattr("pipeline.drivers.stream.stages.time", SimpleNamespace(monotonic=lambda: next(readings)))
     assert (stage.settle(), stage.waiting()) == ([], False)
