@@ -79,7 +79,7 @@ def test_a_storm_opens_and_resolves_with_one_ticket_through_a_restart(tmp_path, 
         lines = str(sum(path.read_bytes().count(b"\n") for path in logs.glob("*/*")))
         watch.wait_until(lambda: sql(capsys, store, "SELECT count() FROM log_lines") == lines, "store each line", 60)
         watch.end(signal.SIGTERM)
-        incident = watch.events()[-1]["incident"]
+        incident = [one["incident"] for one in watch.events() if "incident" in one][-1]  # a finding may follow
 
     truth = simulation.truth()
     assert {"kind": incident["kind"], "key": incident["key"]} in truth["storms"][0]["any_of"]
