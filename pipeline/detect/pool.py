@@ -186,10 +186,13 @@ class PoolDetector:
     def _work(self, everything: bool) -> None:
         self._counters.put("records", self._records)
         if self._changed_from < inf:
+            changed, started = (
+                period_of(time - PERIOD / 10) - self._rules.reach
+                for time in (self._changed_from, min(self._changed_from, self._started_from))
+            )
             for family in self._failures.by_family.keys() | self._incidents.of_family.keys():
                 # How an attempt ends tells whether it started on a good host.
-                since = min(self._changed_from, self._started_from if family == BAD_EXIT else inf)
-                self._throttle.stale(family, period_of(since - PERIOD / 10) - self._rules.reach)
+                self._throttle.stale(family, started if family == BAD_EXIT else changed, review_from=started)
             self._changed_from = self._started_from = inf
         now = self._records, self._hosts.now
         for due in self._throttle.due(*now, everything):

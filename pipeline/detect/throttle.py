@@ -42,6 +42,7 @@ class Account(Struct):
     urgent: set[int] = set()  # periods whose failures changed
     jobs: set[str] = set()  # that may have begun or ceased to loop
     stale_from: int | None = None  # the first period for which anything else changed
+    review_from: int | None = None  # an earlier one, from which an attempt may no longer prove a recovery
 
 
 class Due(NamedTuple):
@@ -49,6 +50,7 @@ class Due(NamedTuple):
     periods: set[int]
     jobs: set[str]
     stale_from: int | None
+    review_from: int | None = None
 
 
 class Throttle:
@@ -65,10 +67,12 @@ class Throttle:
     def hurry(self, family: str) -> None:
         self._account(family).hurried = True
 
-    def stale(self, family: str, period: int) -> None:
-        account = self._accounts.get(family)
-        if not account or account.stale_from is None or period < account.stale_from:
+    def stale(self, family: str, period: int, review_from: int | None = None) -> None:
+        account = self._accounts.get(family) or self._account(family)
+        if account.stale_from is None or period < account.stale_from:
             self._account(family).stale_from = period
+        if review_from is not None and (account.review_from is None or review_from < account.review_from):
+            self._account(family).review_from = review_from
 
     def due(self, records: int, now: float, everything: bool) -> Iterator[Due]:
         """What to score now. The caller reports each one's work to `done`."""
@@ -84,14 +88,14 @@ class Throttle:
                 if is_rested:
                     self._accounts.drop(family)
             elif everything or is_rested or (is_urgent and whole.work <= FREE / 4):
-                yield Due(family, account.urgent, account.jobs, account.stale_from)
+                yield Due(family, account.urgent, account.jobs, account.stale_from, account.review_from)
             elif is_urgent:
                 yield Due(family, account.urgent, account.jobs, None)
 
     def done(self, due: Due, work: int, records: int, now: float) -> None:
         before, scoring = self._accounts[due.family], Scoring(work, now, records)
         if due.stale_from is None:
-            account = Account(scoring, before.last_whole, stale_from=before.stale_from)
+            account = Account(scoring, before.last_whole, stale_from=before.stale_from, review_from=before.review_from)
         else:
             account = Account(Scoring(min(work, before.last.work or work), now, records), scoring)
         self._accounts.put(due.family, account)

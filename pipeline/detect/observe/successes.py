@@ -12,7 +12,7 @@ from pipeline.detect.observe.failures import BAD_EXIT, Origin, cause_of, origin_
 from pipeline.detect.observe.index import shared
 from pipeline.detect.observe.readers import Readers, Reads
 from pipeline.detect.observe.sites import Sites
-from pipeline.detect.observe.timeline import STARTED, Success, Timeline
+from pipeline.detect.observe.timeline import STARTED, Changed, Success, Timeline
 from pipeline.detect.rules import period_of, periods_between
 from pipeline.state import State
 from schemas.records import Attempt
@@ -44,7 +44,8 @@ def success_of(attempt: Attempt, sites: Sites) -> Success | None:
 
 
 _NONE = Timeline()
-_BEGINNING = attrgetter("started", "ran", "execute_host", "origin", "inputs", "watched")
+_PLACE = attrgetter("started", "execute_host", "origin")
+_BEGINNING = attrgetter("ran", "inputs", "watched")
 
 
 class Successes:
@@ -81,13 +82,11 @@ class Successes:
         old = self.table.get(attempt_id)
         if (old and astuple(old)) == (new and astuple(new)):
             return inf
-        if old and new and _BEGINNING(old) == _BEGINNING(new):  # as for most, only its end is new
-            ended_well = old.fate == "running" and new.fate in ("completed", "stopped")
-            for key in keys_of(old):
-                self._timelines[key].move_end(old, new)
-            old.ended, old.fate, old.site_inferred = new.ended, new.fate, new.site_inferred
+        if old and new and _PLACE(old) == _PLACE(new):
+            since = min(old.ended, new.ended) if _BEGINNING(old) == _BEGINNING(new) else new.started
+            self._revise(old, new)
             self.table.put(attempt_id, old)
-            return new.ended if ended_well else new.started
+            return since
         if old:
             self.table.drop(attempt_id)
             self._unindex(old)
@@ -130,6 +129,18 @@ class Successes:
         for key in {key for success in going for key in keys_of(success)}:
             self._timelines[key].remove_all(going)
             self._prune(key)
+
+    def _revise(self, success: Success, new: Success) -> None:
+        """Cheaper than to take it out and file it anew, and nearly every attempt is revised twice."""
+        changed, reads_otherwise = Changed(success, new), (success.ran, success.inputs) != (new.ran, new.inputs)
+        for key in keys_of(success):
+            self._timelines[key].revise(success, new, changed)
+        if reads_otherwise:
+            self._readers.remove(success)
+        for name in success.__struct_fields__:
+            setattr(success, name, getattr(new, name))
+        if reads_otherwise:
+            self._readers.add(success)
 
     def _index(self, success: Success) -> None:
         for key in keys_of(success):

@@ -1,7 +1,7 @@
 """Attempts that got going, in order of time, with running counts of those that passed each trial."""
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from math import inf
 from operator import attrgetter
@@ -85,9 +85,17 @@ class Tally:
         gone = bisect_right(self.lost, last) + bisect_left(self.falls, first)
         return self.already + bisect_right(self.rises, last) - gone
 
-    def places(self, success: Success, trial: Check) -> list[tuple[list[float], float]]:
+    def add(self, success: Success, trial: Check, only: Only) -> None:
+        for times, time in self._places(success, trial, only):
+            insort(times, time)
+
+    def remove(self, success: Success, trial: Check, only: Only) -> None:
+        for times, time in self._places(success, trial, only):
+            del times[bisect_left(times, time)]
+
+    def _places(self, success: Success, trial: Check, only: Only) -> list[tuple[list[float], float]]:
         """The lists that hold the success, each with its time there."""
-        if (time := success.passed_at(trial)) is None:
+        if (only and not success.is_among(only)) or (time := success.passed_at(trial)) is None:
             return []
         if trial != "run" or success.fate == "running":
             return [(self.rises, time)]
@@ -146,41 +154,51 @@ class Timeline:
         insort(self.by_start, success, key=STARTED)
         if success.ended < inf:
             insort(self.by_end, success, key=_ENDED)
-        for times, time in self._places(success) if self._tallies else ():
-            insort(times, time)
+        for (trial, only), tally in self._tallies.items() if self._tallies else ():
+            tally.add(success, trial, only)
 
     def remove(self, success: Success) -> None:
-        for ordered, key in ((self.by_start, STARTED), (self.by_end, _ENDED)):
-            if key(success) < inf:
-                del ordered[ordered.index(success, bisect_left(ordered, key(success), key=key))]
-        for times, time in self._places(success) if self._tallies else ():
-            del times[bisect_left(times, time)]
+        _take_out(self.by_start, STARTED, success)
+        _take_out(self.by_end, _ENDED, success)
+        for (trial, only), tally in self._tallies.items() if self._tallies else ():
+            tally.remove(success, trial, only)
 
-    def move_end(self, success: Success, new: Success) -> None:
-        """Files it as if it had the new one's end and fate, which the caller then gives it."""
-        if success.ended < inf:
-            del self.by_end[self.by_end.index(success, bisect_left(self.by_end, success.ended, key=_ENDED))]
-        if new.ended < inf:
-            self.by_end.insert(bisect_right(self.by_end, new.ended, key=_ENDED), success)
-        for (trial, only), tally in (self._tallies or {}).items():
-            if success.is_among(only) and (trial == "run" or success.passed_at(trial) != new.passed_at(trial)):
-                for times, time in tally.places(success, trial):
-                    del times[bisect_left(times, time)]
-                for times, time in tally.places(new, trial):
-                    insort(times, time)
+    def revise(self, success: Success, new: Success, changed: Mapping[tuple[Check, Only], bool]) -> None:
+        """Files it as `new`, which has the same start. The caller then gives it the new one's values."""
+        if success.ended != new.ended:
+            _take_out(self.by_end, _ENDED, success)
+            if new.ended < inf:
+                self.by_end.insert(bisect_right(self.by_end, new.ended, key=_ENDED), success)
+        for counted, tally in self._tallies.items() if self._tallies else ():
+            if changed[counted]:
+                tally.remove(success, *counted)
+                tally.add(new, *counted)
 
     def remove_all(self, going: set[Success]) -> None:
         self.by_start = [each for each in self.by_start if each not in going]
         self.by_end = [each for each in self.by_end if each not in going]
         self._tallies = None
 
-    def _places(self, success: Success) -> list[tuple[list[float], float]]:
-        return [
-            place
-            for (trial, only), tally in (self._tallies or {}).items()
-            if success.is_among(only)
-            for place in tally.places(success, trial)
-        ]
+
+class Changed(dict[tuple[Check, Only], bool]):
+    """Which tallies count a success's new version otherwise than the old. Most revisions concern few."""
+
+    def __init__(self, old: Success, new: Success) -> None:
+        self._versions = old, new
+
+    def __missing__(self, counted: tuple[Check, Only]) -> bool:
+        trial, only = counted
+        old, new = (
+            (each.is_among(only), each.passed_at(trial), trial == "run" and (each.ended, each.fate))
+            for each in self._versions
+        )
+        self[counted] = old != new
+        return self[counted]
+
+
+def _take_out(ordered: list[Success], time: Callable[[Success], float], success: Success) -> None:
+    if time(success) < inf:
+        del ordered[ordered.index(success, bisect_left(ordered, time(success), key=time))]
 
 
 def _between(ordered: list[Success], time: Callable[[Success], float], first: float, last: float) -> list[Success]:

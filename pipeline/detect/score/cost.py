@@ -5,10 +5,10 @@ its length, and for how well one failure rate fits its failures and the culprit'
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from math import lgamma, log, log1p
+from math import inf, lgamma, log, log1p
 from typing import NamedTuple
 
 from pipeline.detect.observe.culprits import KINDS, Culprit, deepest_of, group_of
@@ -16,7 +16,7 @@ from pipeline.detect.observe.failures import Failure, Trial
 from pipeline.detect.observe.index import commonest
 from pipeline.detect.observe.paths import locate
 from pipeline.detect.observe.successes import POOL
-from pipeline.detect.observe.timeline import PAD
+from pipeline.detect.observe.timeline import PAD, Tally
 from pipeline.detect.score.trials import MOST_CLUSTERS, Trials, unseen_for
 from schemas.records import Side
 
@@ -36,6 +36,8 @@ HOMES = ("home", "homes", "user", "users", "people", "scratch", "staging")
 SHARED, OWN_FOLDER, UNRELATED = 0.5, 1.5, 3.4
 
 _HOPE = 0.3  # below 1, so that a fault is expected to fail most attempts
+
+Peers = Callable[[Culprit, list[Failure], Trial], Tally]
 
 
 def accident(failure: Failure) -> float:
@@ -83,8 +85,11 @@ class Costs:
         self._failures, self._quiet = failures, quiet
         self.work = 0  # failures looked at
 
-    def fault(self, culprit: Culprit, failures: list[Failure]) -> Fault:
-        """A group is cut down to the hosts that these failures are on, and a new directory to the one they are in."""
+    def fault(self, culprit: Culprit, failures: list[Failure], worth: float = inf) -> Fault:
+        """A group is cut down to the hosts that these failures are on, and a new directory to the one they are in.
+
+        A fault that costs `worth` or more is of no use to the caller, and may be priced higher still.
+        """
         self.work += len(failures)
         if culprit.hosts:
             culprit = group_of([failure.execute_host or "" for failure in failures])
@@ -111,6 +116,7 @@ class Costs:
         successes: float = sum([tally.count(first + trim, last - trim) for tally in against])
         if row.within == "paths" and failures[0].origin.site:
             fixed += self._only_at_one_site(failures, first, last)
+        confined: tuple[float, Peers] | None = None  # what it costs to confine it to some jobs, and those jobs
         if culprit.kind == "directory" and self._is_top(culprit, failures):
             unseen = unseen_for(failures[0], trial)
             hosts = {failure.origin.submit_host or "" for failure in failures}
@@ -121,16 +127,14 @@ class Costs:
             clusters = len({failure.origin.cluster for failure in failures})
             # Among many jobs any few accidents are each in some cluster, so naming it costs more, unless a URL tells.
             choice = 0.0 if all(locate(f.file or "").server for f in failures) else log(successes / clusters) + 1
-            extra = ALIKE + clusters * max(ALIKE, choice)
-            if fit(len(failures), successes) > extra:
-                alike = self.trials.alike(culprit, failures, trial).count(first, last)
-                if extra + fit(len(failures), alike) < fit(len(failures), successes):
-                    fixed, successes = fixed + extra, alike
+            confined = ALIKE + clusters * max(ALIKE, choice), self.trials.alike
         elif culprit.kind == "owner" and side == "user" and len(failures) > MOST_CLUSTERS and trial in ("start", "end"):
             # A user's mistake is in what they submit from then on, and spares the clusters that ran before.
-            alike = self.trials.submitted_since(culprit, failures, trial).count(first, last)
-            if ALIKE + fit(len(failures), alike) < fit(len(failures), successes):
-                fixed, successes = fixed + ALIKE, alike
+            confined = ALIKE, self.trials.submitted_since
+        if confined and (extra := confined[0]) < min(as_a_whole := fit(len(failures), successes), worth - fixed):
+            alike = confined[1](culprit, failures, trial).count(first, last)
+            if extra + fit(len(failures), alike) < as_a_whole:
+                fixed, successes = fixed + extra, alike
         if trial == "end" and side == "user" and row.within in ("execute", "submit"):
             running = sum([self.trials.count((part.kind, part.key), "run", last, last) for part in culprit.parts])
             successes = max(successes, UNFINISHED * running)

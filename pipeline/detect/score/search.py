@@ -161,17 +161,17 @@ class _Search:
 
     def _best(self, culprit: Culprit, run: list[Failure]) -> Fault | None:
         """The fault of this culprit, among these failures, that would lower the total most."""
-        prices = [self._price.get(failure) or accident(failure) for failure in run]
-        if sum(prices) <= self._costs.least(culprit, run):
+        least, best, most = self._costs.least(culprit, run), None, 1e-6
+        if (whole := self._freed(run)) <= least:  # a part of the run frees no more than all of it
             return None
-        best, most = None, 1e-6
-        for failures in self._choices(culprit, run, prices):
-            fault = self._costs.fault(culprit, failures)
-            if (saving := self._freed(failures) - fault.cost) > most:
-                best, most = fault, saving
+        for failures in self._choices(culprit, run):
+            if (freed := whole if failures is run else self._freed(failures)) - least > most:
+                fault = self._costs.fault(culprit, failures, worth=freed - most)
+                if (saving := freed - fault.cost) > most:
+                    best, most = fault, saving
         return best
 
-    def _choices(self, culprit: Culprit, run: list[Failure], prices: list[float]) -> Iterator[list[Failure]]:
+    def _choices(self, culprit: Culprit, run: list[Failure]) -> Iterator[list[Failure]]:
         yield run
         if len(run) < 3:
             return
@@ -184,7 +184,7 @@ class _Search:
             [tally.before(tried(failure)) for failure in run],
             [tally.until(failure.time) for failure in run],
         )
-        seen = [run]
+        seen, prices = [run], [self._price.get(failure) or accident(failure) for failure in run]
         # In a large storm one success costs as much as a whole culprit, so the stretch without any is tried too.
         for rate in (1 - 1 / len(run), *RATES) if len(run) > MANY else RATES:
             gains = [max(price + log(rate), 0.0) for price in prices]  # what is explained more cheaply stays so
