@@ -271,6 +271,8 @@ class PoolPairer:
         if attempt:
             results.append(attempt)
         self._queue(group, completed=attempt is not None and attempt.outcome == "completed")
+        if lead.waiting and lead.briefly:  # nothing more is expected of it, so it is packed before any that runs
+            self._recent.move_to_end(lead.half.id, last=False)
         return results
 
     def _is_late(self, group: list[JoinedHalf]) -> bool:

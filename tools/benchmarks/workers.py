@@ -26,6 +26,7 @@ LINES_PER_SECOND = 10_000
 PROBES = 40
 PROBE_GAP = 1.03  # out of step with every timer
 WARM_UP = 10
+PROBED = "SELECT key FROM stored_incidents WHERE key LIKE '/probe%'"  # asking the view so often would be a load itself
 PROBE_ATTEMPT = """\
 {stamp} Initializing a VANILLA shadow for job {job}
 {stamp} ({job}) ({pid}): Request to run on slot1@probe{pid}.example.org <192.0.2.1:9618> was ACCEPTED
@@ -88,9 +89,9 @@ def latency(stack):
             while len(delays) < PROBES and (now := time.monotonic()) < began + seconds + 60:
                 if len(written) < PROBES and now > began + WARM_UP + PROBE_GAP * len(written):
                     written[write_storm(logs / "ShadowLog", len(written))] = time.monotonic()
-                for (key,) in deployment.store.query("SELECT key FROM incidents WHERE key LIKE '/probe%'").rows:
+                for (key,) in deployment.store.query(PROBED).rows:
                     delays.setdefault(key, time.monotonic() - written[key])
-                time.sleep(0.05)
+                time.sleep(0.1)
         finally:
             stop.set()
         rate = sent.result() / (time.monotonic() - began)

@@ -60,16 +60,18 @@ class Trial:
         self.cpu.update({server.name: cpu_seconds(server) - before[server] for server in servers})
 
     def _kill_one(self):
-        """Kills the worker with more memory and starts it again. It is back once each partition with work moves."""
+        """Kills the worker with more memory and starts it again. It is back once each of its partitions commits."""
         victim = max(self._workers, key=lambda worker: resident([worker]))
         self.cpu.update(worker_cpu(victim))
         say(f"killing {victim.name}, which holds {resident([victim]) / 1e6:,.0f} MB")
         killed = time.monotonic()
         victim.kill()
         victim.start()
+        victim.wait_until(lambda: victim.metric("condorscope_partitions"), "join")
         # Asked only now, so that what was committed before the partitions were shared anew does not count.
         done, ends = self._offsets.committed(), self._offsets.ends(*STEPS)
-        self._wait_for(Counter({place: min(done[place] + 1, end) for place, end in ends.items()}))
+        own = self._offsets.held_by(victim)
+        self._wait_for(Counter({place: min(done[place] + 1, ends[place]) for place in own}))
         say("it is back")
         return time.monotonic() - killed
 
@@ -148,7 +150,7 @@ def run(directory, recording):
         f"{contents.lines:,} lines ({contents.size / 1e6:,.0f} MB) in {contents.records:,} records"
     )
     with ExitStack() as stack:
-        kafka = stack.enter_context(KafkaServer(directory / "kafka"))
+        kafka = stack.enter_context(KafkaServer(directory / "kafka", optimised=True))
         clickhouse = stack.enter_context(ClickHouseServer(directory / "clickhouse"))
         tracker = stack.enter_context(FakeGitHub())
         tickets = {"backfill": True, "targets": {"tracker": tracker.settings()}}  # the simulated hour is long past

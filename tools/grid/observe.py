@@ -5,8 +5,11 @@ from collections import Counter
 import psutil
 from kafka import TopicPartition
 from kafka.admin import OffsetSpec
+from prometheus_client.parser import text_string_to_metric_families
 
 from pipeline.drivers.stream.topics import STEPS
+
+LAG = "condorscope_lag_records"
 
 
 class Offsets:
@@ -20,6 +23,12 @@ class Offsets:
     def ends(self, *steps):
         asked = {place: OffsetSpec.LATEST for place, step in self.steps.items() if step in steps}
         return Counter({place: end.offset for place, end in self._admin.list_partition_offsets(asked).items()})
+
+    def held_by(self, worker):
+        (lags,) = (one for one in text_string_to_metric_families(worker.get("/metrics")[1]) if one.name == LAG)
+        held = {(sample.labels["step"], int(sample.labels["partition"])) for sample in lags.samples}
+        assert held
+        return [place for place, step in self.steps.items() if (step, place.partition) in held]
 
     def committed(self):
         done = self._admin.list_group_offsets(self._group).get(self._group, {})

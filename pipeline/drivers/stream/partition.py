@@ -19,6 +19,7 @@ from pipeline.drivers.stream import metrics
 from pipeline.drivers.stream.dead_letters import DeadLetters, describe
 from pipeline.drivers.stream.health import Health
 from pipeline.drivers.stream.journal import MAX_VALUE_BYTES, Journal, Outgoing
+from pipeline.drivers.stream.precedence import Precedence
 from pipeline.drivers.stream.progress import Poison, Progress, StepFailed
 from pipeline.drivers.stream.sink import Sink
 from pipeline.drivers.stream.stages import STAGES, TICK, Stage
@@ -39,8 +40,9 @@ _ENVELOPE_BYTES = 128 << 10
 MAX_STEP_FAILURES = 100
 _FAILURE_WINDOW = 3600
 _BACKLOG_INTERVALS = 10
+_REST = 2  # times as long as the last commit waited for the servers, up to so many intervals
 STUCK = 30  # seconds without a record
-_RESTORE_FIRST = 30  # seconds for which a worker's other partitions stand back for one that restores its state
+_RESTORE_FIRST, _BATCH_FIRST = 30, 5  # seconds for which a worker's other partitions stand back for these
 
 
 @dataclass
@@ -54,7 +56,7 @@ class Shared:
     sink: Sink
     health: Health
     step_failures: deque[float] = field(default_factory=lambda: deque(maxlen=MAX_STEP_FAILURES))
-    restoring: dict[str, float] = field(default_factory=dict)  # until when the others stand back, by partition
+    precedence: Precedence = field(default_factory=Precedence)
 
 
 class Partition:
@@ -68,7 +70,7 @@ class Partition:
         self._progress: Progress | None = None
         self._failure: Exception | None = None
         self._committing_bytes = 0
-        self._commit_seconds = 0.0
+        self._saving_seconds = 0.0
         self.end = 0
         self.step = step
         self.place = place
@@ -78,7 +80,7 @@ class Partition:
         """Where to fetch from, if there is room."""
         if not self._has_input.is_set():
             return 0
-        if time.monotonic() < max(self._shared.restoring.values(), default=0):
+        if self._shared.precedence.is_claimed:
             return None
         progress = self._progress
         return progress.offset if progress and not (progress.full or progress.is_busy) else None
@@ -88,6 +90,10 @@ class Partition:
         progress = self._progress
         is_behind = progress and progress.offset < self.end and time.monotonic() < progress.moved + STUCK
         return progress.received if progress and is_behind else None
+
+    @property
+    def is_new(self) -> bool:
+        return not self._progress or self._progress.is_new
 
     def in_transit(self) -> bool:
         return bool(self._progress and self._progress.expected)
@@ -160,18 +166,16 @@ class Partition:
             started = time.monotonic()
             journal = Journal(shared.client_options, shared.topics.state(self.step), self.place.partition)
             closing.push_async_callback(journal.close)
-            shared.restoring[self._name] = started + _RESTORE_FIRST
-            closing.callback(shared.restoring.pop, self._name, None)
-            saved, position = await journal.open()
-            state, keys = State(saved), len(saved)
-            del saved
-            knowledge = load_knowledge(shared.settings.logs.rules)
-            stage = await self._build(state)
+            with shared.precedence.claimed(_RESTORE_FIRST):
+                saved, position = await journal.open()
+                state, keys = State(saved), len(saved)
+                del saved
+                knowledge = load_knowledge(shared.settings.logs.rules)
+                stage = await self._build(state)
             closing.push_async_callback(asyncio.to_thread, stage.close)
             progress = Progress(self.step, self.place, stage, position, self._letters, self._poison)
             self._progress, self._failure, self.committed = progress, None, position.offset
             closing.callback(setattr, self, "_progress", None)
-            shared.restoring.pop(self._name, None)
             metrics.RESTORES.labels(self.step).inc()
             took = time.monotonic() - started
             log.info("%s goes on from offset %d; %d keys restored in %.1f s.", self._name, position.offset, keys, took)
@@ -217,17 +221,21 @@ class Partition:
         # It has not even reached where the topic ended a while ago.
         if progress.offset < self.end and not progress.is_new:
             return since + _BACKLOG_INTERVALS * interval
+        # Where the servers are busy, many small commits would only make each slower.
+        rested = last_commit + _REST * min(self._saving_seconds, interval)
+        if progress.pending.urgent:
+            return rested
         # All partitions keep the same beat, so that their lines share an insert.
-        regular = max(since - since % interval + interval, since + 2 * progress.settle_seconds)
-        # In a huge storm, committing must not take all the time.
-        return min(regular, last_commit + self._commit_seconds) if progress.pending.urgent else regular
+        earliest = max(since, rested)
+        return earliest - earliest % interval + interval
 
     async def _commit(self, journal: Journal, state: State, stage: Stage, progress: Progress) -> None:
         """A crash before step 4 ends makes the next owner repeat steps 2 and 3, and neither minds a repeat."""
         started = time.monotonic()
         # 1. Take output, changes and position at one instant. The agent goes on applying while this is saved.
-        pending, position = await progress.take()
-        self._committing_bytes = pending.size
+        with self._shared.precedence.claimed(_BATCH_FIRST):
+            pending, position = await progress.take()
+        self._committing_bytes, taken = pending.size, time.monotonic()
         changes = list(state.take_changes())
         output = list(self._envelopes(stage.following, pending.onward, pending.letters)) if stage.following else []
         if stage.waiting():
@@ -244,8 +252,8 @@ class Partition:
         self.committed, self._committing_bytes = position.offset, 0
         for offset in [offset for offset in self._poison if offset < position.offset]:
             del self._poison[offset]
-        self._commit_seconds = time.monotonic() - started
-        metrics.COMMIT_TIME.labels(self.step).observe(self._commit_seconds)
+        self._saving_seconds = time.monotonic() - taken
+        metrics.COMMIT_TIME.labels(self.step).observe(time.monotonic() - started)
         metrics.RECORDS.labels(self.step).inc(pending.records)
         metrics.DEAD_LETTERS.labels(self.step).inc(len(pending.letters))
         metrics.STATE_BYTES.labels(self.step).inc(saved_bytes)

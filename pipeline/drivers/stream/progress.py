@@ -64,7 +64,6 @@ class Progress:
         self.offset = position.offset
         self.version = position.version
         self.pending = Pending()
-        self.settle_seconds = 0.0
         self.is_new = True  # nothing is committed since the restore
         self.received = 0.0  # when Kafka got the last record that was applied
         self.moved = 0.0
@@ -87,12 +86,10 @@ class Progress:
     def _take(self) -> tuple[Pending, Position]:
         began = time.thread_time()
         self._run_put_off()
-        started = time.thread_time()
         try:
             self.pending.onward += self._stage.settle()
         except Exception as error:
             raise StepFailed(f"before offset {self.offset}: {describe(error)}") from error
-        self.settle_seconds = time.thread_time() - started
         self._cpu.inc(time.thread_time() - began)
         pending, self.pending, self.is_new = self.pending, Pending(), False
         pending.onward = _without_outdated_halves(pending.onward)

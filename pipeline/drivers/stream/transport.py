@@ -41,7 +41,7 @@ class Fetched(NamedTuple):
 
 
 class Reader(Protocol):
-    def positions(self) -> Mapping[TP, int]:
+    async def positions(self) -> Mapping[TP, int]:
         """Where to fetch from, for each partition that has room."""
 
     def announce(self, place: TP, fetched: Fetched) -> bool:
@@ -194,8 +194,9 @@ class _Consumer(driver.Consumer):
             if not reader.in_transit():
                 break
             await asyncio.sleep(0)
+        positions = await reader.positions()
         self._read_offset.clear()  # or Faust would filter out what is fetched again
-        for place, fetched in (await self._thread.call_thread(self._thread.fetch, reader.positions())).items():
+        for place, fetched in (await self._thread.call_thread(self._thread.fetch, positions)).items():
             if self.flow_active and reader.announce(place, fetched) and fetched.records:
                 offset, key, value, timestamp = fetched.records[0]
                 fields = place.topic, place.partition, offset, timestamp, _APPEND_TIME, None, key, value, None

@@ -154,11 +154,12 @@ class Worker:
 
     # The transport's Reader.
 
-    def positions(self) -> Mapping[TP, int]:
+    async def positions(self) -> Mapping[TP, int]:
+        await self._shared.precedence.wait(1)
         self._health.beat()
         partitions = [partition for partition, _ in self._partitions.values()]
         waiting = out_of_turn(self._behind(), self._others.slowest(time.monotonic()), time.time())
-        found = {one.place: one.position() for one in partitions if one not in waiting}
+        found = {one.place: one.position() for one in partitions if one not in waiting or one.is_new}
         return {place: position for place, position in found.items() if position is not None}
 
     def announce(self, place: TP, fetched: Fetched) -> bool:
