@@ -1,9 +1,10 @@
-"""Times and lengths of time as people type them, in a flag or in an address."""
+"""Lengths of time, and times as people type them in a flag or in an address."""
 
 import re
 from datetime import UTC, datetime
 
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+DAY = 86400
+_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": DAY}
 
 
 def read_length(text: str) -> float:

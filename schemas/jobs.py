@@ -13,6 +13,7 @@ from schemas.sources import SourceName
 
 JobEventKind = Literal["submitted", "held", "released", "removed", "finished"]
 
+RUNNING, REMOVED, COMPLETED, HELD = 2, 3, 4, 5  # values of JobStatus
 SAME_EVENT = 5  # seconds by which two logs may differ about one event
 WITNESSES: tuple[SourceName, ...] = ("events", "job_log", "shadow", "schedd", "epochs", "history")  # the best first
 JOB_FIELDS = ("owner", "dag_job", "dag_node")

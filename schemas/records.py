@@ -25,8 +25,6 @@ Severity = Literal["minor", "major", "critical"]
 Stage = Literal["check", "stop", "recover"]
 Shell = Literal["sh", "cmd", "powershell"]
 
-SUBMIT_DAEMONS: tuple[Daemon, ...] = ("shadow", "schedd")
-EXECUTE_DAEMONS: tuple[Daemon, ...] = ("starter", "startd")
 MAX_INPUT_FILES = 32
 MAX_NAMES = 50  # in each of an incident's lists
 

@@ -113,6 +113,7 @@ SOURCES: dict[SourceName, Source] = {
 PRECEDENCE = {name: turn for turn, name in enumerate(SOURCES)}
 SUBMIT_SOURCES = frozenset(name for name, source in SOURCES.items() if source.side == "submit")
 EXECUTE_SOURCES = frozenset(name for name, source in SOURCES.items() if source.side == "execute")
+EVENT_LOGS = frozenset(name for name, source in SOURCES.items() if source.form == "events")
 # Each side's process for the attempt, with the daemon that starts it. Only their logs name processes.
 PARENTS: dict[SourceName, SourceName] = {"shadow": "schedd", "starter": "startd"}
 PROCESS_LOGS = frozenset((*PARENTS, *PARENTS.values()))

@@ -15,13 +15,13 @@ from pipeline.parse.clock import StreamClock
 from pipeline.parse.faults import Eviction
 from pipeline.parse.names import read_address
 from schemas.halves import MAX_NODES, Fault, Half
+from schemas.jobs import COMPLETED, HELD, REMOVED, RUNNING
 from schemas.raw import Chunk
 
 _BANNER_TYPE = re.compile(r"\*\*\* ([A-Z]+) ")
 _BANNER_FIELD = re.compile(r'(\w+) ?= ?("[^"]*"|-?\d+)')
 _VERSION = re.compile(r"\$CondorVersion: ([\d.]{1,20})")
 _EARLIEST, _LATEST = 10**8, 2**32  # times outside these stand for "not yet"
-_RUNNING, _REMOVED, _COMPLETED, _HELD = 2, 3, 4, 5  # JobStatus
 _WITHOUT_SLOT = (7, 9)  # the scheduler and grid universes
 _SAME_MOMENT = 5  # seconds between a shadow's last word and the schedd's
 _REPEATS_OF_A_TORN_AD = 3  # no whole ad names an attribute twice
@@ -216,7 +216,7 @@ class History(AdLog):
 
     def apply_ad(self, kind: str, ad: Ad, job: str | None, time: float) -> None:
         status, started = ad.integer("jobstatus"), _time(ad, "jobcurrentstartdate")
-        is_held = status in (None, _HELD) and "holdreason" in ad
+        is_held = status in (None, HELD) and "holdreason" in ad
         changed = _time(ad, "enteredcurrentstatus") or time
         for event, when, fields in told_by_ad(ad, _time(ad, "qdate"), started, changed) if job else ():
             self.note_job(event, job or "", when, in_utc=True, **fields)
@@ -224,26 +224,26 @@ class History(AdLog):
             return
         key = job or f"ad {self.stream.serial}"
         half = self.begin(key, job, started or changed, start_seen=bool(started))
-        self.describe_run(half, ad, "lastremotehost" if status != _RUNNING else "remotehost")
+        self.describe_run(half, ad, "lastremotehost" if status != RUNNING else "remotehost")
         seconds = ad.integer("lastremotewallclocktime")
-        stated = _since_start(half, ad, "completiondate" if status == _COMPLETED else "lastvacatetime")
+        stated = _since_start(half, ad, "completiondate" if status == COMPLETED else "lastvacatetime")
         ended = min(started + seconds, changed) if started and seconds is not None else stated or changed
-        if status == _COMPLETED:
+        if status == COMPLETED:
             self.end_by_itself(half, ad, ended)
-        elif status != _RUNNING:
+        elif status != RUNNING:
             self._end_early(half, ad, status, ended, changed)
-        half.last, half.closed = max(half.started, ended), status != _RUNNING
+        half.last, half.closed = max(half.started, ended), status != RUNNING
         self.save(key, half)
         self.forget(key)
 
     def _end_early(self, half: Half, ad: Ad, status: int | None, ended: float, changed: float) -> None:
         if ad.text("vacatereason"):
             self.end_for_reason(half, ad, "vacatereason", ended)
-        if status != _REMOVED and "holdreason" in ad:
+        if status != REMOVED and "holdreason" in ad:
             self.end_for_reason(half, ad, "holdreason", ended)
-        elif status == _REMOVED and ad.integer("lastjobstatus") == _HELD and "lastholdreason" in ad:
+        elif status == REMOVED and ad.integer("lastjobstatus") == HELD and "lastholdreason" in ad:
             self.end_for_reason(half, ad, "lastholdreason", ended)
-        elif status == _REMOVED and changed <= ended + _SAME_MOMENT and ad.integer("lastjobstatus") in (None, _RUNNING):
+        elif status == REMOVED and changed <= ended + _SAME_MOMENT and ad.integer("lastjobstatus") in (None, RUNNING):
             self.end_for(half, Eviction("removed"), ad.text("removereason") or "")
 
 

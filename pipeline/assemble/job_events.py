@@ -8,7 +8,7 @@ from pipeline.assemble.job_ads import MAX_NAME, name_in, owner_in
 from pipeline.parse.classads import Ad, parse_value
 from pipeline.parse.events import EventType
 from pipeline.parse.faults import MAX_TEXT
-from schemas.jobs import JobEventKind
+from schemas.jobs import COMPLETED, HELD, REMOVED, JobEventKind
 
 Fields = dict[str, Any]
 
@@ -22,7 +22,6 @@ KINDS: dict[int, JobEventKind] = {
 _DAG_BATCH = re.compile(r".*\+(\d{1,10})", re.DOTALL)  # DAGMan names its nodes' batch align.dag+7
 _DAGMAN_LOG = ".dagman.log"
 _SCHEDULER_UNIVERSE = 7
-_REMOVED, _COMPLETED, _HELD = 3, 4, 5  # JobStatus
 
 
 def dag_in_notes(ad: Ad) -> Fields:
@@ -65,11 +64,11 @@ def told_by_ad(
     status, fields = ad.integer("jobstatus"), job_fields(ad)
     if submitted:
         yield "submitted", submitted, fields
-    if status in (None, _HELD) and "holdreason" in ad:
+    if status in (None, HELD) and "holdreason" in ad:
         yield "held", changed, fields | _hold(ad)
-    elif status == _REMOVED:
+    elif status == REMOVED:
         yield "removed", changed, fields | {"reason": reason_of(ad.text("removereason"))}
-    elif status == _COMPLETED:
+    elif status == COMPLETED:
         if started and "lastholdreason" in ad:
             yield "released", started, fields | {"inferred": True}
         by_signal = ad.get("exitbysignal")

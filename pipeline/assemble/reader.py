@@ -19,6 +19,7 @@ from pipeline.parse.lines import LineRun
 from pipeline.parse.scanner import Scanner
 from pipeline.settings.core import LogSettings
 from pipeline.state import State
+from pipeline.times import DAY
 from schemas.halves import Half
 from schemas.jobs import JobEvent, JobEventKind
 from schemas.raw import Chunk
@@ -27,7 +28,6 @@ from schemas.sources import SourceName, site_attributes
 
 LINGER = 600  # seconds for which an ended half still claims its stray lines
 MAX_IDLE_JOBS = 200_000  # per log; of further ones the queue wait, or an unlogged release, stays unknown
-_DAY = 86400
 
 
 class Shared:
@@ -200,7 +200,7 @@ class Reader(ABC):
 
     def sweep(self, time: float) -> None:
         """Forgets the halves that no later line will speak of."""
-        if time // _DAY != (self.stream.next_sweep - LINGER) // _DAY:
+        if time // DAY != (self.stream.next_sweep - LINGER) // DAY:
             for job in [job for job, idle in self.idle_jobs.items() if idle.since < time - self.shared.max_open]:
                 self.forget_idle(job)
             self._unpack_before(time - self.shared.max_open)

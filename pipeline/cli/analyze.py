@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, closing, contextmanager, nullcont
 from pathlib import Path
 
 from pipeline.cli.options import add_config, add_log_options, settings_from
+from pipeline.cli.output import say
 from pipeline.drivers.analysis import Analysis, analyze_logs
 from pipeline.drivers.bundle.read import BundleLogs, bundle_settings, read_manifest
 from pipeline.drivers.resume.home import default_store
@@ -70,7 +71,7 @@ def analyze(logs: LogSet, settings: Settings, outputs: argparse.Namespace, send_
                 scratch.write(records, time.monotonic_ns())
 
         with _progress(logs.total_bytes) as progress:
-            analysis = analyze_logs(logs, settings, spool, outputs.store, progress, _say, keep)
+            analysis = analyze_logs(logs, settings, spool, outputs.store, progress, say, keep)
         written = _write_files(analysis, settings, outputs, scratch)
         verdict = logs.judge(analysis.incidents) if isinstance(logs, BundleLogs) else None
         if outputs.json:
@@ -83,7 +84,7 @@ def analyze(logs: LogSet, settings: Settings, outputs: argparse.Namespace, send_
                 print("", *map(printable, verdict.lines()), sep="\n")
         sys.stdout.flush()
         for line in written:
-            _say(line)
+            say(line)
         return _send_tickets(analysis, settings, outputs.store) if send_tickets else 0
 
 
@@ -130,12 +131,8 @@ def _send_tickets(analysis: Analysis, settings: Settings, directory: Path | None
             store.write(deliveries, version=time.time_ns())
     for delivery in deliveries:
         detail = delivery.error or delivery.reason or delivery.url or ""
-        _say(f"{delivery.incident_id} to {delivery.target}: {delivery.state} {detail}")
+        say(f"{delivery.incident_id} to {delivery.target}: {delivery.state} {detail}")
     return int(any(delivery.state in ("failed", "retrying") for delivery in deliveries))
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr)
 
 
 @contextmanager

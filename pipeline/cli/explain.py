@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pipeline.cli.options import add_config, add_log_options, settings_from
+from pipeline.cli.output import say
 from pipeline.drivers.explain import explain_files, explain_stored
 from pipeline.drivers.story import JobId
 from pipeline.errors import UserError
@@ -73,7 +74,7 @@ def _path(name: str, stack: ExitStack) -> str:
     if os.path.isfile(name) or os.path.isdir(name):
         return name
     if name == "-" and sys.stdin.isatty():
-        print("Paste the text, then press Ctrl-D.", file=sys.stderr)
+        say("Paste the text, then press Ctrl-D.")
     try:
         pipe = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))  # noqa: SIM115
         path = os.path.join(stack.enter_context(TemporaryDirectory(prefix="condorscope-")), "-")

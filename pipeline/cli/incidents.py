@@ -1,7 +1,6 @@
 """`condorscope incidents [ID]`."""
 
 import argparse
-import sys
 from collections import defaultdict
 from pathlib import Path
 from typing import get_args
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 
 from pipeline.answers import Answered, AnswerIndex, answered_json, describe_answer, describe_earlier
 from pipeline.cli.options import add_config, settings_from
+from pipeline.cli.output import say
 from pipeline.cli.times import past_moment
 from pipeline.errors import UserError
 from pipeline.reports.incident import describe_incident, list_incidents
@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
         ]
         print(dumps({"version": JSON_VERSION, "incidents": shown}))
     elif not incidents:
-        print("No incident matches.", file=sys.stderr)
+        say("No incident matches.")
     elif args.id or args.full:
         print("\n\n".join(_in_full(one, said(one), deliveries[one.pool, one.id]) for one in incidents))
     else:
@@ -116,9 +116,9 @@ def _standing(row: Delivery) -> str:
 def _say_why_held_back(held: list[Delivery]) -> None:
     """On standard error, so that the list stays one line per incident."""
     for row in held[-NAMES_SHOWN:]:
-        print(f"Ticket of {row.incident_id} held back at {_standing(row)}", file=sys.stderr)
+        say(f"Ticket of {row.incident_id} held back at {_standing(row)}")
     if len(held) > NAMES_SHOWN:
-        print(f"{len(held) - NAMES_SHOWN:,} more are held back: see `condorscope tickets`.", file=sys.stderr)
+        say(f"{len(held) - NAMES_SHOWN:,} more are held back: see `condorscope tickets`.")
 
 
 def _is_wanted(incident: Incident, said: Answered, args: argparse.Namespace) -> bool:

@@ -6,9 +6,8 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from pipeline.cli.output import checked_output
+from pipeline.cli.output import checked_output, say
 from pipeline.errors import UserError
-from pipeline.text import printable
 from schemas import __version__
 from shippers.umask import add_umask, umask
 
@@ -69,5 +68,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _fail(message: str) -> int:
     with suppress(OSError):  # standard error may be on the same full disk
-        print(f"condorscope: {printable(message)}", file=sys.stderr)
+        say(f"condorscope: {message}")
     return 1

@@ -1,4 +1,4 @@
-"""Standard output whose failure is an error with a name, whichever code was writing."""
+"""What a command writes: remarks on standard error, and standard output whose failure is an error with a name."""
 
 import io
 import os
@@ -8,6 +8,11 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any
 
 from pipeline.errors import UserError
+from pipeline.text import printable
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 class _Output(io.FileIO):

@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 
 from pipeline.cli.options import add_config, settings_from
+from pipeline.cli.output import say
 from pipeline.cli.times import past_moment
 from pipeline.errors import UserError
-from pipeline.text import counted, printable
+from pipeline.text import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,12 +42,8 @@ def run(args: argparse.Namespace) -> int:
                 sys.stdout.write(text)
             else:
                 replace_file(args.markdown, [text])
-                _say(f"Wrote {args.markdown}")
+                say(f"Wrote {args.markdown}")
         if html:
             count = write_report(html, store, args.pool, args.since, args.until, settings.serve.url)
-            _say(f"Wrote {html}: {counted(count, 'attempt')}")
+            say(f"Wrote {html}: {counted(count, 'attempt')}")
     return 0
-
-
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr)

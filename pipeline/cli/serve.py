@@ -2,11 +2,11 @@
 
 import argparse
 import logging
-import sys
 import time
 from pathlib import Path
 
 from pipeline.cli.options import add_config, settings_from
+from pipeline.cli.output import say
 from pipeline.cli.signals import stop_signals
 
 
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
         open_store(settings, args.store, write=False) as store,
         serving(store, settings, guard, args.store) as address,
     ):
-        print(f"The pages are at {address} and Ctrl-C stops.", file=sys.stderr, flush=True)
+        say(f"The pages are at {address} and Ctrl-C stops.")
         while not stopped():
             time.sleep(0.2)
     return 0

@@ -1,15 +1,15 @@
 import argparse
 import logging
-import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
 from pipeline.cli.options import add_config, add_log_options, settings_from
+from pipeline.cli.output import say
 from pipeline.cli.signals import stop_signals
 from pipeline.settings.root import Settings
-from pipeline.text import counted, printable
+from pipeline.text import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,10 +34,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_config(parser)
 
 
-def _say(text: str) -> None:
-    print(printable(text), file=sys.stderr)
-
-
 def run(args: argparse.Namespace) -> int:
     from pipeline.drivers.resume.home import default_store
 
@@ -45,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     settings, serve = settings_from(args), args.listen is not None
     store, settings = (args.store, settings) if args.store else default_store(args.paths, settings, needed=serve)
     if store and not args.store:
-        _say(f"Results and tickets are remembered in {store}; --store names another place.")
+        say(f"Results and tickets are remembered in {store}; --store names another place.")
     return watch(args.paths, settings, store, host=args.host, as_json=args.json, serve=serve)
 
 
@@ -77,19 +73,19 @@ def watch(
     with stop_signals() as stopped, Watcher(follower, settings, store, stopped) as watcher, ExitStack() as pages:
         if serve:
             reader = pages.enter_context(open_store(settings, store, write=False))
-            _say(f"The pages are at {pages.enter_context(serving(reader, settings, guard, store, notice))}")
-        _say("Reading the logs so far. Ctrl-C stops.")
+            say(f"The pages are at {pages.enter_context(serving(reader, settings, guard, store, notice))}")
+        say("Reading the logs so far. Ctrl-C stops.")
         for number, news in enumerate(watcher.changes()):
             for text in report.lines(news, time.time()):
                 print(text, flush=True)
             if number == 0 and follower.tailers:
                 hosts, incidents = len(follower.tailers), report.open_incidents
-                _say(f"Up to date with {counted(hosts, 'host')}, {counted(incidents, 'incident')} open. Watching.")
+                say(f"Up to date with {counted(hosts, 'host')}, {counted(incidents, 'incident')} open. Watching.")
             elif number == 0:
-                _say("No ShadowLog, StarterLog, StartLog or SchedLog there yet (analyze reads saved logs). Watching.")
+                say("No daemon log, EventLog or history there yet (analyze reads saved logs). Watching.")
             each_round()
         pending = watcher.tickets.pending()
-    _say(f"Stopped with {counted(report.open_incidents, 'incident')} open.")
+    say(f"Stopped with {counted(report.open_incidents, 'incident')} open.")
     if pending and store:
-        _say(f"{counted(pending, 'ticket update')} not yet sent: the next run sends them.")
+        say(f"{counted(pending, 'ticket update')} not yet sent: the next run sends them.")
     return 0

@@ -23,10 +23,8 @@ def run(args: argparse.Namespace) -> NoReturn:
     # The libraries repeat each failure many times a second; the worker says it once.
     logging.basicConfig(handlers=[handler], level=logging.INFO if args.verbose else logging.CRITICAL)
     logging.getLogger("pipeline").setLevel(logging.DEBUG if args.verbose else logging.INFO)
-    logging.getLogger("pipeline.drivers.stream.transport").setLevel(
-        logging.root.level
-    )  # Faust logs under its subclasses
-    logging.getLogger("httpx").setLevel(logging.CRITICAL)  # it logs URLs, and a webhook's is a secret
+    # Faust logs under the names of our subclasses.
+    logging.getLogger("pipeline.drivers.stream.transport").setLevel(logging.root.level)
 
     from pipeline.drivers.stream.worker import run_worker
     from pipeline.knowledge.edits import following_edits

@@ -2,6 +2,7 @@
 
 from pipeline.diagnose.sides import Sides
 from schemas.records import Attempt
+from schemas.sources import EVENT_LOGS
 
 _QUIET_SHADOW = (23, 8)  # from here on the shadow does not log its starter's errors
 _STARTER_GONE = ("reconnect-failed", "starter-gone-reason", "vacate-reconnect-failed")
@@ -31,7 +32,7 @@ def doubt_about(attempt: Attempt, sides: Sides) -> str | None:
         return _GONE_IN_INPUT if gone and unseen and _start_would_show(sides) else None
     if attempt.outcome not in ("evicted", "removed") or not sides.submit:
         return None
-    has_events = any(half.daemon in ("events", "job_log") and half.closed for half in sides.records)
+    has_events = any(half.daemon in EVENT_LOGS and half.closed for half in sides.records)
     if attempt.outcome == "removed":
         return None if has_events or sides.schedd or attempt.eviction_reason else _HOLD_OR_REMOVAL
     if attempt.held or sides.starter or any(half.stopped or half.evicted for half in sides.records):

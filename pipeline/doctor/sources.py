@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from pipeline.doctor.check import Check, some
-from schemas.sources import SOURCES, SourceName
+from schemas.sources import SOURCES, SUBMIT_SOURCES, SourceName
 from shippers.host import condor_setting, runs_schedd
 
 # Attempts that have ended, because only then has the epoch history spoken.
@@ -48,8 +48,7 @@ def check_this_host() -> Iterator[Check]:
 
 def check_sources_heard(rows: Iterable[Sequence[Any]]) -> Iterator[Check]:
     """`rows` are the answer to SOURCES_HEARD. A host that sends nothing itself is left out."""
-    submit_side = {source.name for source in SOURCES.values() if source.side == "submit"}
-    heard = {host: sources for host, sources in rows if submit_side.intersection(sources)}
+    heard = {host: sources for host, sources in rows if SUBMIT_SOURCES.intersection(sources)}
     for name, useful in _USEFUL.items():
         if lacking := [host for host, sources in heard.items() if name not in sources]:
             message = f"no {SOURCES[name].files[0]}, which tells {useful.tells}, comes from {some(lacking)}"

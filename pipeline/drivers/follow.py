@@ -9,12 +9,12 @@ from pipeline.drivers.tree import TreeTailer
 from pipeline.errors import UserError
 from pipeline.read.logs import LogSet
 from pipeline.read.zones import zone_name
+from pipeline.redaction import redactor_for
 from pipeline.settings.root import Settings
 from schemas import __version__
 from schemas.raw import Heartbeat, RawRecord
 from shippers.files import list_logs
 from shippers.host import configured_files, host_name
-from shippers.redact import Redactor
 from shippers.tail import Tailer
 
 HEARTBEAT_SECONDS = 15
@@ -37,7 +37,7 @@ class Follower:
 
     def start_over(self) -> None:
         self._next_heartbeat, self._looked_everywhere = 0.0, False
-        redactor = Redactor(self._settings.logs.attributes, self._settings.logs.site_attribute)
+        redactor = redactor_for(self._settings.logs)
         self._trees = [
             TreeTailer([root], self._settings.pool, host, self._zone, redactor, self._configured[root])
             for root, host in self._hosts.items()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, get_args
 
 from pipeline.hours.account import UNDECIDED, Account, Amounts, Blame, Class, Dimension, Loss, NewError, Period, Share
 from pipeline.hours.words import advice_for, summary_of
+from pipeline.store.engine import IN_POOL_OR_ANY
 from pipeline.store.store import Store
 
 ROWS = 10  # of each list
@@ -15,8 +16,7 @@ MEMORY_DAYS = 30  # an error is new if it was not seen for so long before the pe
 _CLASSES: tuple[Class, ...] = get_args(Class)
 _DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
 _SINCE, _UNTIL = (f"fromUnixTimestamp64Milli({{{name}:Int64}}, 'UTC')" for name in ("since", "until"))
-_IN_POOL = "({pool:String} = '' OR pool = {pool:String})"
-_HOURS = f"hours_between(since = {_SINCE}, until = {_UNTIL}) WHERE {_IN_POOL}"
+_HOURS = f"hours_between(since = {_SINCE}, until = {_UNTIL}) WHERE {IN_POOL_OR_ANY}"
 
 _TOTALS = """sum(hours) AS amount, sum(gpu_hours) AS of_gpus, sum(slot_hours) AS of_slots,
     sumIf(slot_hours, cpus IS NULL) AS without_cpus, sumIf(hours, job_error) AS of_errors"""
@@ -49,13 +49,13 @@ FROM (
 GROUP BY set, name, in_pool
 QUALIFY least({_RANKS}) <= {ROWS + 1} OR name IS NULL"""
 
-_FAILURES = f"stored_attempts FINAL WHERE NOT superseded AND {_IN_POOL} AND failed_at < {_UNTIL}"
+_FAILURES = f"stored_attempts FINAL WHERE NOT superseded AND {IN_POOL_OR_ANY} AND failed_at < {_UNTIL}"
 # The advice for each cause's costliest failure: overall, and for each user or host that is listed.
 _ADVICE = f"""
 SELECT assumeNotNull(cause), name, argMax((summary, next_step), (seconds_lost, id))
 FROM stored_attempts FINAL
 ARRAY JOIN ['', 'owner ' || ifNull(owner, ''), 'execute_host ' || ifNull(execute_host, '')] AS name
-WHERE NOT superseded AND {_IN_POOL} AND failed_at >= {_SINCE} - INTERVAL 1 DAY AND started < {_UNTIL}
+WHERE NOT superseded AND {IN_POOL_OR_ANY} AND failed_at >= {_SINCE} - INTERVAL 1 DAY AND started < {_UNTIL}
     AND cause IS NOT NULL AND has({{names:Array(String)}}, name)
 GROUP BY cause, name"""
 _INCIDENTS = "SELECT pool, id, title, next_step FROM incidents WHERE has({ids:Array(String)}, id)"

@@ -1,21 +1,18 @@
 """Reads a paste: the one entry point of this package."""
 
-import io
-import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from functools import partial
 from typing import Any
 
 from pipeline.errors import UserError
 from pipeline.knowledge.tables import load_knowledge
 from pipeline.parse.classads import Ad
-from pipeline.parse.header import SHADOW_PREFIX
 from pipeline.paste.ads import BANNER, JOBS, JobAd, long_ads, summarise
 from pipeline.paste.clean import plain_text
 from pipeline.paste.holds import held_ads
+from pipeline.paste.logs import chunks_of, encoded, file_of, log_files, name_hosts
 from pipeline.paste.reasons import starts_reason
 from pipeline.paste.records import classic_events, histories, json_event
 from pipeline.paste.sections import Section, split_sections
@@ -24,17 +21,13 @@ from pipeline.paste.structured import take_structured
 from pipeline.paste.unwrap import Entry, masked_paragraph, unwrap
 from pipeline.read.dagman import as_events, tells_of_event
 from pipeline.read.dates import Calendar
-from pipeline.read.files import LogFile
-from pipeline.read.hosts import name_from_logs
-from pipeline.read.sniff import LOG_NAMES, daemon_of, stream_for
-from pipeline.read.sources import Source
-from pipeline.read.stamps import ending
+from pipeline.read.sniff import LOG_NAMES, daemon_of
+from pipeline.redaction import redactor_for
 from pipeline.settings.root import Settings
 from pipeline.text import counted
 from schemas.raw import Chunk
-from schemas.records import SUBMIT_DAEMONS, derive_id
-from schemas.sources import SOURCES, SourceName
-from shippers.redact import Redactor
+from schemas.records import derive_id
+from schemas.sources import SOURCES
 
 _NOTHING = (
     "found no hold reason, job event, job ad or log line in the text; "
@@ -43,13 +36,6 @@ _NOTHING = (
 _OF_A_JOB = ("clusterid", "globaljobid", "holdreason", "lastholdreason", "vacatereason", "numshadowstarts", BANNER)
 _OF_OTHER_FILES = ("starterexitstatus", "jobclusterid")  # of startd_history and transfer_history
 _TIMES = ("enteredcurrentstatus", "jobcurrentstartdate", BANNER)
-_HOST_IN_CAPTION = re.compile(
-    r"(?i)\b(?:on|from|of) (?!\w{0,9}log)([a-z][\w-]{0,62}(?:\.[a-z0-9-]{1,63}){1,8}\.[a-z]{2,20})\b(?![./\\]\w)"
-    r"|(?<![\w.-])([a-z][\w-]{0,62}(?:\.[a-z0-9-]{1,63}){2,8})[/\\](?:Shadow|Sched|Start|Starter)Log"
-)
-_HIDDEN_HOST = re.compile(r"(?<=@)x{6,}\b")
-_SHADOW = re.compile(SHADOW_PREFIX)
-_STARTER_ADDRESS = re.compile(r"(?:Request to run on \S{1,300}|file\(s\) (?:to|from)|condor_starter) <([\d.]{7,15}):")
 
 
 @dataclass(slots=True)
@@ -82,25 +68,25 @@ def read_paste(texts: Sequence[tuple[str, bytes]], settings: Settings, host: str
     ads = [ad for ad in ads if ad.job or ad.shadow_starts is not None or ad.hold_reason]
     written = min(max((ad.time or 0 for ad in ads), default=0) or time.time(), time.time())
     sections = list(split_sections(contents.lines))
-    files = _log_files(sections, written)
-    files += filter(None, (_file("job_log", lines, written) for lines in contents.event_logs))
+    files = log_files(sections, written)
+    files += filter(None, (file_of("job_log", lines, written) for lines in contents.event_logs))
     notes = contents.strangers or _left_out(sections)
     ad_texts = {key: lines for key, lines in histories(contents.ads).items() if lines}
     if not (files or ads or ad_texts):
         raise UserError(notes[0] if notes else _NOTHING)
-    only_submit_host = _name_hosts(files, ads, host)
+    only_submit_host = name_hosts(files, ads, host)
     notes += calendar.date_files(files)
     if not settings.logs.year and not any(ad.time for ad in ads) and any(map(calendar.lacks_year, files)):
         notes.append("The lines state no year, so the latest possible one is assumed; --year sets it.")
     for file in files:
         if not file.day_first and file.form == "lines":
             calendar.refuse_day_first(file)
-    chunks = _chunks(files, calendar, settings.pool)
+    chunks = chunks_of(files, calendar, settings.pool)
     for (source, named), lines in ad_texts.items():
-        stream, data = SOURCES[source].files[0], _encoded(lines)
+        stream, data = SOURCES[source].files[0], encoded(lines)
         place = only_submit_host or named
         chunks.append(Chunk(settings.pool, place, stream, derive_id(stream, data), 0, data, written // 1, 0, "UTC"))
-    redactor = Redactor(settings.logs.attributes, settings.logs.site_attribute)
+    redactor = redactor_for(settings.logs)
     chunks = [chunk._replace(data=redactor.redact(chunk.stream, chunk.data)) for chunk in chunks]
     return Paste(chunks, ads, notes, undated=any(ad.keys().isdisjoint(_TIMES) for ad in contents.ads))
 
@@ -156,93 +142,6 @@ def _each_once(ads: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
             ad = known | ad if summary.job else known | {JOBS: known.get(JOBS, 1) + summary.jobs}
         found[key] = ad
     return list(found.values())
-
-
-def _encoded(lines: Sequence[str]) -> bytes:
-    return ("\n".join(lines) + "\n").encode(errors="replace")
-
-
-def _file(source: SourceName, lines: Sequence[str], written: float) -> LogFile | None:
-    """None where no line has a time."""
-    data, stream = _encoded(lines), SOURCES[source].files[0]
-    saved = Source(f"the pasted {stream}", "", "", (), True, written, len(data), partial(io.BytesIO, data))
-    file = LogFile(saved, daemon=source, stream=stream)
-    stamp = file.dated.search(data)
-    file.first_stamp = stamp[1] if stamp else b""
-    return file if stamp else None
-
-
-def _log_files(sections: Sequence[Section], written: float) -> list[LogFile]:
-    """A file for each caption, and for each daemon under it."""
-    logs: list[Section] = []
-    latest: dict[str, Section] = {}
-    for section in sections:
-        if section.daemon not in LOG_NAMES:
-            continue
-        log = latest.get(section.daemon)
-        if not log or section.caption not in ("", log.caption):
-            log = latest[section.daemon] = Section(section.daemon, section.caption)
-            logs.append(log)
-        log.lines += section.lines
-    return [file for log in logs if (file := _log_file(log, written))]
-
-
-def _log_file(log: Section, written: float) -> LogFile | None:
-    lines = _with_addresses(log.lines)
-    if log.daemon not in LOG_NAMES or not (file := _file(log.daemon, lines, written)):
-        return None
-    in_caption = _HOST_IN_CAPTION.search(log.caption)
-    file.host = in_caption[1] or in_caption[2] if in_caption else ""
-    file.stream = stream_for(log.daemon, log.caption, "\n".join(lines))
-    return file
-
-
-def _with_addresses(lines: Sequence[str]) -> list[str]:
-    """List archives take slot1@host for a mail address and cross the host out, which makes all hosts look like one."""
-    shadows = [found[0] if (found := _SHADOW.search(line, 0, 200)) else None for line in lines]
-    addresses = {}
-    for shadow, line in zip(shadows, lines, strict=True):
-        if shadow and (found := _STARTER_ADDRESS.search(line)):
-            addresses[shadow] = found[1]
-    return [
-        _HIDDEN_HOST.sub(addresses[shadow], line) if shadow and shadow in addresses else line
-        for shadow, line in zip(shadows, lines, strict=True)
-    ]
-
-
-def _name_hosts(files: Sequence[LogFile], ads: Sequence[JobAd], given: str | None) -> str:
-    """People paste one submit host's logs, but often those of several execute hosts. Returns the one, if it is."""
-    addresses = name_from_logs(files)
-    submit_side = [file for file in files if SOURCES[file.daemon].side == "submit"]
-    names = {file.host for file in submit_side if file.host} or {ad.submit_host for ad in ads if ad.submit_host}
-    for file in submit_side if len(names) == 1 else ():
-        file.host = next(iter(names))
-    for file in files:
-        file.host = file.host or addresses[file]
-    if given:
-        for file in files if len(submit_side) in (0, len(files)) else submit_side:
-            file.host = given
-    names = {file.host for file in submit_side} or ({given} if given and not files else names)
-    return names.pop() if len(names) == 1 and len({ad.submit_host for ad in ads} - {None}) < 2 else ""
-
-
-def _chunks(files: Sequence[LogFile], calendar: Calendar, pool: str) -> list[Chunk]:
-    chunks = []
-    ends: dict[tuple[str, str], float] = {}
-    for number, file in enumerate(sorted(files, key=lambda file: file.begins)):
-        stream = file.stream
-        # Excerpts of one log can be joined. Those of a nameless starter or startd may be from different machines.
-        if (
-            file.form == "events"
-            or ends.get((file.host, stream), 0) > file.begins
-            or ((file.host, stream) in ends and not file.host and file.daemon not in SUBMIT_DAEMONS)
-        ):
-            stream += f":{number}"
-        ends[file.host, stream] = ending(file, calendar.zone)
-        data = file.head(file.source.size)
-        zone = calendar.utc_offset, calendar.zone_name
-        chunks.append(Chunk(pool, file.host, stream, derive_id(stream, number, data), 0, data, file.begins, *zone))
-    return chunks
 
 
 def _left_out(sections: Sequence[Section]) -> list[str]:

@@ -10,9 +10,9 @@ from pipeline.paste.ads import BANNER, summarise
 from pipeline.paste.events import first_line
 from pipeline.paste.structured import literal
 from pipeline.paste.unwrap import Entry
+from schemas.jobs import HELD, REMOVED
 from schemas.sources import SOURCES, SourceName
 
-_REMOVED, _HELD = 3, 5  # JobStatus
 _IDENTITY = ("clusterid", "procid", "globaljobid", "owner")
 
 
@@ -49,7 +49,7 @@ def histories(ads: Sequence[dict[str, Any]]) -> dict[tuple[SourceName, str], lis
 def _with_earlier_hold(ad: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """A job that was released keeps its last hold reason, and that is often what the ad was brought for."""
     reason = ad.get("lastholdreason")
-    removed_while_held = (ad.get("jobstatus"), ad.get("lastjobstatus")) == (_REMOVED, _HELD)
+    removed_while_held = (ad.get("jobstatus"), ad.get("lastjobstatus")) == (REMOVED, HELD)
     if reason and reason not in (ad.get("holdreason"), ad.get("vacatereason")) and not removed_while_held:
         hold = {f"holdreason{part}": ad.get(f"lastholdreason{part}") for part in ("", "code", "subcode")}
         yield {name: ad.get(name) for name in _IDENTITY} | hold | {"enteredcurrentstatus": ad.get("qdate")}

@@ -10,9 +10,10 @@ from datetime import UTC, datetime, tzinfo
 from pipeline.errors import UserError
 from pipeline.parse.clock import zone_of
 from pipeline.read.files import DATED_LINE, LogFile
-from pipeline.read.stamps import DAY, Reading, ending, read_stamp
+from pipeline.read.stamps import Reading, ending, read_stamp
 from pipeline.read.zones import zone_name
 from pipeline.settings.core import LogSettings
+from pipeline.times import DAY
 
 _SLACK = 2 * DAY  # the parser accepts a date this far after a chunk's clock
 _HALF_YEAR = 182 * DAY

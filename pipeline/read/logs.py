@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import partial
 
-from stringzilla import contains
-
 from pipeline.errors import UserError
 from pipeline.read.archives import Unpacker
 from pipeline.read.cutter import Cutter
@@ -19,10 +17,10 @@ from pipeline.read.readers import Scratch
 from pipeline.read.sources import find_sources
 from pipeline.read.strangers import OtherLog, named_otherwise
 from pipeline.read.streams import arrange
+from pipeline.redaction import redactor_for
 from pipeline.settings.root import Settings
 from pipeline.text import counted
 from schemas.raw import Chunk, Gap
-from shippers.redact import Redactor
 
 
 class LogSet:
@@ -42,7 +40,7 @@ class LogSet:
         self.time = 0.0  # up to which `chunks()` has given every stream
         self._pool = settings.pool
         self._calendar = Calendar(settings.logs)
-        self._redactor = Redactor(settings.logs.attributes, settings.logs.site_attribute, contains)
+        self._redactor = redactor_for(settings.logs)
         self._reported: set[str] = set()
         names = [os.fspath(path) for path in paths]
         files = list(self._find(names))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from pipeline.parse.clock import ClockState, StreamClock
 from pipeline.read.files import LogFile
+from pipeline.times import DAY
 
-DAY = 86400
 _TAIL = 4096
 
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from pipeline.text import counted, duration, plain_time, printable
-from schemas.records import EXECUTE_DAEMONS, SUBMIT_DAEMONS, Attempt, Daemon, EvidenceLine, Incident
+from schemas.records import Attempt, EvidenceLine, Incident
+from schemas.sources import EXECUTE_SOURCES, SUBMIT_SOURCES
 
 MAX_NAMES = 3
 MAX_QUOTE = 400
-_SIDES: dict[str, tuple[Daemon, ...]] = {"submit": SUBMIT_DAEMONS, "execute": EXECUTE_DAEMONS}
+_SIDES = {"submit": SUBMIT_SOURCES, "execute": EXECUTE_SOURCES}
 
 
 def describe_incident(incident: Incident) -> str:
@@ -91,11 +92,11 @@ def _sample(attempt: Attempt | None) -> list[tuple[str, Sequence[str | None]]]:
     source = attempt.submit_host and f"from {attempt.submit_host}"
     place = attempt.execute_host and f"on {'@'.join(filter(None, (attempt.slot, attempt.execute_host)))}"
     texts = [" ".join(filter(None, (job, source, place)))]
-    for side, daemons in _SIDES.items():
-        if line := _telling_line([line for line in attempt.lines if line.daemon in daemons]):
+    for side, sources in _SIDES.items():
+        if line := _telling_line([line for line in attempt.lines if line.daemon in sources]):
             cut = line.text if len(line.text) <= MAX_QUOTE else line.text[:MAX_QUOTE] + " [cut]"
             texts.append(f"{line.daemon + ':':<8} {cut}")
-        elif not set(daemons) & set(attempt.logs):
+        elif sources.isdisjoint(attempt.logs):
             texts.append(f"(no log of the {side} side was paired with it)")
     return [("Sample", texts)]
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from schemas.records import EXECUTE_DAEMONS, Attempt
-from schemas.sources import SOURCES
+from schemas.records import Attempt
+from schemas.sources import EXECUTE_SOURCES, SOURCES
 
 _JOB_LOG = "the job's event log"
 _OPEN_CAUSES = ("unknown", "connection_lost", "transfer_interrupted", "activation_failed")
@@ -54,5 +54,5 @@ def missing_logs(attempt: Attempt) -> list[MissingLog]:
 def _is_settled(attempt: Attempt) -> bool:
     """Whether the side that is at hand saw the fault itself, and not just the other side's silence."""
     if attempt.side == "execute":
-        return any(daemon in EXECUTE_DAEMONS for daemon in attempt.logs)
+        return not EXECUTE_SOURCES.isdisjoint(attempt.logs)
     return attempt.side == "user"

@@ -11,10 +11,10 @@ import msgspec
 
 from pipeline.store.encode import encode_fields, encode_record, valid_text
 from pipeline.store.engine import Engine, Versioned, fetch
+from pipeline.times import DAY
 from schemas.migrations.ddl import LAST_MILLISECOND
 from schemas.records import Attempt
 
-_DAY = 86400
 _MOVED = """
 SELECT pool, id, argMax((version, place), (version, turn)), groupUniqArray(place)
 FROM attempt_places WHERE id IN {ids:Array(String)}
@@ -40,7 +40,7 @@ def write_attempts(engine: Engine, attempts: Sequence[Attempt], version: int) ->
 def _place(attempt: Attempt) -> str:
     """The fields of the sort key as JSON, rounded as the table rounds them."""
     failed_at = None if attempt.failed_at is None else _milliseconds(attempt.failed_at) / 1000
-    day = _milliseconds(attempt.started) // (_DAY * 1000) * _DAY
+    day = _milliseconds(attempt.started) // (DAY * 1000) * DAY
     fields = {"execute_host": attempt.execute_host, "job": attempt.job, "file": attempt.file, "failed_at": failed_at}
     return encode_fields({"started": day, **fields}).decode()
 

@@ -18,6 +18,7 @@ OWN_SETTINGS = {
     "max_query_size": 1 << 26,
     "max_ast_elements": 1 << 24,
 }
+IN_POOL_OR_ANY = "({pool:String} = '' OR pool = {pool:String})"
 _ESCAPES = str.maketrans({"\\": "\\\\", "'": "\\'", "\t": "\\t", "\n": "\\n", "\r": "\\r", "\0": "\\0"})
 
 

@@ -10,6 +10,7 @@ from pipeline.story.steps import job_steps
 from pipeline.text import counted, duration
 from schemas.jobs import JobEvent
 from schemas.records import Attempt, Incident
+from schemas.sources import EVENT_LOGS
 
 USES: dict[Use, str] = {
     "waiting": "waiting for a slot",
@@ -176,7 +177,7 @@ def _gaps_in_knowledge(attempts: Sequence[Attempt], events: Sequence[JobEvent], 
     notes = list(dict.fromkeys(one.doubt for one in attempts if one.doubt))
     if not notes and any(one.outcome == "evicted" and not (one.held or one.eviction_reason) for one in attempts):
         notes.append(_NO_REASON)
-    if not any(event.source in ("events", "job_log") for event in events):
+    if not any(event.source in EVENT_LOGS for event in events):
         lacking = "its submission, nor a hold or a removal while it was idle"
         if state != "completed" or not events:
             notes.append(f"These files need not show {lacking}. The job's event log or the EventLog would.")

@@ -9,8 +9,8 @@ from pipeline.story.reasons import Reasons, exit_words
 from pipeline.text import duration
 from schemas.jobs import SAME_EVENT, JobEvent
 from schemas.records import Attempt
+from schemas.sources import EVENT_LOGS
 
-_EVENT_LOGS = ("events", "job_log")
 _NOTABLE_TRANSFER = 60
 _GAPS: dict[Use, tuple[StepKind, str]] = {
     "waiting": ("waiting", "waiting for a slot"),
@@ -94,7 +94,7 @@ def _hold_of(attempt: Attempt) -> JobEvent:
 def _shows_all_starts(event: JobEvent, following: Attempt | JobEvent | None) -> bool:
     if isinstance(following, JobEvent) and following.kind == "finished":
         return False  # it ran, but on no slot or in no log at hand
-    if event.source in _EVENT_LOGS or event.kind == "released" or following is None:
+    if event.source in EVENT_LOGS or event.kind == "released" or following is None:
         return True
     return isinstance(following, Attempt) and following.queue_seconds is not None
 
@@ -102,7 +102,7 @@ def _shows_all_starts(event: JobEvent, following: Attempt | JobEvent | None) -> 
 def _goes_back(attempt: Attempt, events: Sequence[JobEvent]) -> bool:
     """Whether the job is idle after its last attempt. An event log would have said that it has finished."""
     if attempt.outcome == "completed":
-        return any(event.source in _EVENT_LOGS for event in events) and any(log in _EVENT_LOGS for log in attempt.logs)
+        return any(event.source in EVENT_LOGS for event in events) and any(log in EVENT_LOGS for log in attempt.logs)
     return attempt.outcome in ("failed", "evicted")
 
 

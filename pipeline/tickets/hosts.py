@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from schemas.raw import CAUGHT_UP_BYTES
 from schemas.records import HostStatus, Incident
-from schemas.sources import SOURCES
+from schemas.sources import SUBMIT_SOURCES
 
 Host = tuple[str, str]  # pool and name
 
-_SUBMIT_SOURCES = {name for name, source in SOURCES.items() if source.side == "submit"} - {"schedd"}
 _STALLED = 5  # times the longest wait, after which a ticket goes although no logs come
 _STAMP_SLACK = 600  # seconds by which a failure's stamp may be later than its host's last known one
 
@@ -37,7 +36,7 @@ class Heard(NamedTuple):
 
 def is_submit_host(status: HostStatus) -> bool:
     """Whether jobs were submitted there. A SchedLog does not show it: many execute hosts run an idle schedd."""
-    return not _SUBMIT_SOURCES.isdisjoint(status.daemons)
+    return not (SUBMIT_SOURCES - {"schedd"}).isdisjoint(status.daemons)
 
 
 def last_ended(incident: Incident) -> float:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-_DAY = 86400
-_STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 10800, 21600, 43200, _DAY, 2 * _DAY, 7 * _DAY)
+from pipeline.times import DAY
+
+_STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 10800, 21600, 43200, DAY, 2 * DAY, 7 * DAY)
 _MAX_BUCKETS = 73
 _MAX_TICKS = 6
 
@@ -30,15 +31,15 @@ class Axis:
 
     def label(self, time: float) -> str:
         form = "%H:%M:%S" if self.step < 60 else "%H:%M" if self.step <= 1200 else "%b %d %H:%M"
-        return _format(time, "%Y-%m-%d" if self.step >= _DAY else form)
+        return _format(time, "%Y-%m-%d" if self.step >= DAY else form)
 
     def ticks(self) -> list[tuple[int, str]]:
         """Round times, with labels that are short enough for a phone."""
         step = max(_step_for(self.end - self.start, _MAX_TICKS), self.step)
         of_day = "%H:%M:%S" if step < 60 else "%H:%M"
-        of_date = "%b %Y" if step > 60 * _DAY else "%b %d"
+        of_date = "%b %Y" if step > 60 * DAY else "%b %d"
         times = range(-(-self.start // step) * step, self.end, step)
-        return [(time, _format(time, of_day if time % _DAY else of_date)) for time in times]
+        return [(time, _format(time, of_day if time % DAY else of_date)) for time in times]
 
 
 def _format(time: float, form: str) -> str:
@@ -46,4 +47,4 @@ def _format(time: float, form: str) -> str:
 
 
 def _step_for(span: float, parts: int) -> int:
-    return next((step for step in _STEPS if span <= step * parts), int(span / parts // _DAY + 1) * _DAY)
+    return next((step for step in _STEPS if span <= step * parts), int(span / parts // DAY + 1) * DAY)

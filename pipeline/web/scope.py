@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from pipeline.detect.observe.paths import locate
-from pipeline.store.engine import Row
+from pipeline.store.engine import IN_POOL_OR_ANY, Row
 from pipeline.store.store import Store
 from pipeline.web.axis import Axis
 from schemas.records import Incident
 
-IN_POOL = "({pool:String} = '' OR pool = {pool:String})"
 SINCE, UNTIL = "toDateTime({since:Int64}, 'UTC')", "toDateTime({until:Int64}, 'UTC')"
 LAST_SECOND = 2**32 - 1
 # A global job id ends in the time of submission.
@@ -55,7 +54,7 @@ class Scope:
     @property
     def stored(self) -> str:
         """The subject's rows at any time. Without FINAL that is quick, and includes outdated versions."""
-        return f"NOT superseded AND {IN_POOL} AND {self.subject.condition}"
+        return f"NOT superseded AND {IN_POOL_OR_ANY} AND {self.subject.condition}"
 
     @property
     def failures(self) -> str:

@@ -12,9 +12,9 @@ from pipeline.links import page_url
 from pipeline.settings.root import Settings
 from pipeline.store.store import Store
 from pipeline.text import iso_time
-from pipeline.times import read_past
+from pipeline.times import DAY, read_past
 from pipeline.web.queries.activity import extent
-from pipeline.web.queries.health import DAY, freshness
+from pipeline.web.queries.health import freshness
 from pipeline.web.scope import LAST_SECOND, Scope, Subject
 
 MAX_PARAMETER = 4096

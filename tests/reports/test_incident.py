@@ -40,6 +40,13 @@ def test_a_missing_side_is_named():
     assert "no log of the execute side" in describe_incident(incident(lines=LINES[:2], logs=("shadow",)))
 
 
+def test_an_event_log_alone_speaks_for_the_submit_side():
+    held = EvidenceLine("events", 1, "Transfer input files failure", deciding=True)
+    text = describe_incident(incident(lines=(held,), logs=("events",)))
+    assert "events:  Transfer input files failure" in text
+    assert "no log of the submit side" not in text
+
+
 def test_log_text_cannot_steer_the_terminal():
     hostile = replace(incident(file="/data/\x1b[2J\nx"), pool="\x07")
     for text in (describe_incident(hostile), list_incidents([hostile])):

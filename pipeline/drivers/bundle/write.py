@@ -22,6 +22,7 @@ from pipeline.drivers.bundle.read import BundleLogs, bundle_settings, changed_se
 from pipeline.drivers.bundle.verdict import judge
 from pipeline.drivers.spool import AttemptSpool
 from pipeline.errors import UserError
+from pipeline.redaction import redactor_for
 from pipeline.settings.root import Settings
 from pipeline.state import State
 from pipeline.store.store import Store
@@ -30,7 +31,6 @@ from schemas.raw import Chunk
 from schemas.records import Attempt, Incident
 from schemas.sources import source_of
 from shippers.mask import mask
-from shippers.redact import Redactor
 
 MAX_LINES = 2_000_000
 _MARGINS = (900, 3 * 3600, 25 * 3600)  # seconds before the first attempt; the next is tried if the blame differs
@@ -130,7 +130,7 @@ class _StoredLines:
 
     def save(self, span: _Span, folder: Path, settings: Settings) -> tuple[dict[str, BundledHost], int]:
         """Writes HOST/NAME files. They are masked again, as an earlier release may have stored a secret."""
-        redactor = Redactor(settings.logs.attributes, settings.logs.site_attribute)
+        redactor = redactor_for(settings.logs)
         folders: dict[str, str] = {}
         zones: dict[str, Counter[int]] = defaultdict(Counter)
         count = 0

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import cramjam
 import msgspec
 
 from pipeline.errors import UserError
+from pipeline.packing import zstd
 from pipeline.store.engine import StoreUnavailable
 from schemas import envelope
 from schemas.records import LineBatch, Record, derive_id
@@ -78,10 +78,10 @@ class SavedState:
 def _pack(rows: Rows) -> bytes:
     lines = [row for row in rows if isinstance(row, LineBatch)]
     records = envelope.pack([row for row in rows if isinstance(row, Record)], 1 << 30)
-    return bytes(cramjam.zstd.compress(msgspec.msgpack.encode((lines, list(records))), level=1))
+    return zstd.compress(msgspec.msgpack.encode((lines, list(records))), 1)
 
 
 def _unpack(packed: bytes) -> Rows:
     shape = tuple[list[LineBatch], list[bytes]]
-    lines, records = msgspec.msgpack.decode(bytes(cramjam.zstd.decompress(packed)), type=shape)
+    lines, records = msgspec.msgpack.decode(zstd.decompress(packed), type=shape)
     return [*lines, *(record for value in records for record in envelope.unpack(value))]

@@ -13,11 +13,11 @@ from operator import itemgetter
 from pathlib import Path
 from typing import IO, NamedTuple
 
-import cramjam
 import msgspec
 
 from pipeline.drivers.resume.files import YEAR, KnownFiles, KnownHost, log_of
 from pipeline.drivers.resume.overlap import HASH_BYTES, Part, arrange
+from pipeline.packing import zstd
 from pipeline.store.engine import StoreUnavailable
 from pipeline.store.lines import LineRange, StoredLine
 from schemas.raw import Chunk
@@ -137,7 +137,7 @@ class StoredLogs:
             if not host.timezone:  # only the stored times tell its zone
                 utc_offset = round((times[-1] - block.stored_times[-1]) / 1000 - shift + 43200) % 86400 - 43200
                 times = [time - 1000 * utc_offset for time in (times[0], times[-1])]
-            packed = bytes(cramjam.zstd.compress(msgspec.msgpack.encode(block), level=1))
+            packed = zstd.compress(msgspec.msgpack.encode(block), 1)
             position = self._scratch.seek(0, 2)
             self._scratch.write(packed)
             file.blocks.append(
@@ -155,7 +155,7 @@ class StoredLogs:
 
     def _block(self, place: _Place) -> Block:
         self._scratch.seek(place.position)
-        return msgspec.msgpack.decode(bytes(cramjam.zstd.decompress(self._scratch.read(place.size))), type=Block)
+        return msgspec.msgpack.decode(zstd.decompress(self._scratch.read(place.size)), type=Block)
 
     def _line(self, file: _File, index: int) -> tuple[int, str]:
         place = file.blocks[bisect_right(file.blocks, index, key=lambda place: place.first_line) - 1]

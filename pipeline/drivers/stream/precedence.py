@@ -1,6 +1,6 @@
-"""Lets a thread with much to do have a worker's interpreter to itself.
+"""Lets a restore or a later step's batch have a worker's interpreter to itself.
 
-Two busy threads hand Python's lock to and fro at every call to zlib or zstd, and so take far longer than in turn.
+Otherwise it would share one core with the reading of raw logs, whose results can only wait for it.
 """
 
 import asyncio

@@ -20,6 +20,7 @@ from pipeline.drivers.stream.topics import Topics
 from pipeline.foreign.events import Event, decode_any
 from pipeline.foreign.order import LineOrder
 from pipeline.pair.step import Pairer
+from pipeline.redaction import redactor_for
 from pipeline.settings.root import Settings
 from pipeline.state import State
 from pipeline.tickets.service import TicketService
@@ -27,7 +28,6 @@ from schemas import envelope
 from schemas.halves import Half
 from schemas.raw import Chunk
 from schemas.records import Attempt, HostStatus, Incident, Record
-from shippers.redact import Redactor
 
 # A record with no content but the broker's time. A stage that waits has one sent to its own partition at each commit.
 TICK = b"\x00tick"
@@ -89,7 +89,7 @@ class Assemble(Stage):
 
     def __init__(self, settings: Settings, state: State, sink: Sink, partition: int) -> None:
         self._pool = settings.pool
-        self._redactor = Redactor(settings.logs.attributes, settings.logs.site_attribute)
+        self._redactor = redactor_for(settings.logs)
         self._assembler = Assembler(settings, state, keep_lines=True)
         self._foreign = LineOrder(settings.logs, state)
 

@@ -1,6 +1,7 @@
 """Pages about a whole pool."""
 
 from pipeline.hours.query import read_account
+from pipeline.times import DAY
 from pipeline.web import hostmap
 from pipeline.web.overview import overview
 from pipeline.web.pages import Page
@@ -29,7 +30,7 @@ def now(visit: Visit) -> Page:
 
 
 def incident_list(visit: Visit) -> Page:
-    scope, page = visit.scope(span=30 * health.DAY, trim=False), visit.page_number()
+    scope, page = visit.scope(span=30 * DAY, trim=False), visit.page_number()
     found = incidents(visit.store, scope, OPEN_OR_IN_RANGE, visit.now, LIST_LENGTH, (page - 1) * LIST_LENGTH)
     return Page("incidents.html", {"scope": scope, "incidents": found, "page": page, "length": LIST_LENGTH})
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from werkzeug.exceptions import NotFound
 
 from pipeline.knowledge.tables import load_knowledge
+from pipeline.times import DAY
 from pipeline.web.overview import overview
 from pipeline.web.pages import Page, Redirect
 from pipeline.web.pages.find import one_submitter
@@ -31,7 +32,7 @@ def named(visit: Visit) -> Page:
         if not ever and not status:
             raise NotFound(f"No attempt in the store names the {kind} {name}.")
         if ever and not visit.has_range:
-            scope = replace(scope, since=max(min(ever[0], ever[1] - 600), ever[1] - health.DAY, 0), until=ever[1])
+            scope = replace(scope, since=max(min(ever[0], ever[1] - 600), ever[1] - DAY, 0), until=ever[1])
             counted = activity(store, scope)
     page = _page(visit, scope, counted)
     page.values.update(ever=ever, status=status)

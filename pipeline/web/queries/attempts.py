@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from pipeline.store.engine import IN_POOL_OR_ANY
 from pipeline.store.store import Store
-from pipeline.web.scope import IN_POOL, Scope
+from pipeline.web.scope import Scope
 from schemas.records import Attempt
 
 PER_PAGE = 15
@@ -92,7 +93,7 @@ def held(store: Store, scope: Scope) -> Held:
     sql = f"""
         SELECT owner, cause, hold_code, count() AS jobs, toFloat64(min(since)), argMax((submit_host, job), since),
             sum(jobs) OVER ()
-        FROM stored_held_jobs FINAL WHERE held AND {IN_POOL} AND {column} = {{whose:String}}
+        FROM stored_held_jobs FINAL WHERE held AND {IN_POOL_OR_ANY} AND {column} = {{whose:String}}
         GROUP BY owner, cause, hold_code ORDER BY jobs DESC, owner, cause LIMIT 50"""
     rows = scope.rows(store, sql, whose=scope.subject.name)
     return Held([HeldGroup(*row[:-1]) for row in rows], rows[0][-1] if rows else 0)

@@ -7,12 +7,13 @@ from typing import NamedTuple
 import msgspec
 
 from pipeline.settings.detect import MISSED_HEARTBEATS, DetectSettings
+from pipeline.store.engine import IN_POOL_OR_ANY
 from pipeline.store.store import Store
-from pipeline.web.scope import IN_POOL, SINCE, UNTIL, Scope, all_time
+from pipeline.times import DAY
+from pipeline.web.scope import SINCE, UNTIL, Scope, all_time
 from schemas.records import Finding, HostStatus
 from schemas.sources import SUBMIT_SOURCES
 
-DAY = 86400
 STALE_AFTER = 90  # seconds without a line or heartbeat from any host of a pool
 _AHEAD = 300  # seconds by which a clock may be fast without our minding
 _LASTING = "('clock_offset', 'silent_host', 'lagging_host')"
@@ -72,8 +73,8 @@ def freshness(store: Store, pool: str | None, now: float) -> Freshness:
         WITH {_NEWEST} AS moment, hasAny(logs, {{submit:Array(String)}}) AS by_submit_clock
         SELECT max(moment), maxIf(moment, by_submit_clock), maxIf(moment, moment <= {{now:Int64}} + {_AHEAD}),
             countIf(moment > {{now:Int64}} + {_AHEAD}) > countIf(abs(moment - {{now:Int64}}) <= 3600)
-        FROM stored_attempts WHERE NOT superseded AND {IN_POOL} AND started >= (
-            SELECT least(max(started), now()) - INTERVAL 3 DAY FROM stored_attempts WHERE {IN_POOL})"""
+        FROM stored_attempts WHERE NOT superseded AND {IN_POOL_OR_ANY} AND started >= (
+            SELECT least(max(started), now()) - INTERVAL 3 DAY FROM stored_attempts WHERE {IN_POOL_OR_ANY})"""
     ((latest, of_submit, past, mostly_ahead),) = all_time(pool).rows(
         store, sql, now=int(now), submit=sorted(SUBMIT_SOURCES)
     )
@@ -103,7 +104,7 @@ def findings(store: Store, scope: Scope, most: int, host: str = "", of_shippers:
     """A clock that is still off, or a host that is still silent, matters however long ago it was first noted."""
     sql = f"""
         SELECT record, count() OVER () FROM stored_findings FINAL
-        WHERE {IN_POOL} AND time < {UNTIL} AND (time >= {SINCE} OR active AND kind IN {_LASTING})
+        WHERE {IN_POOL_OR_ANY} AND time < {UNTIL} AND (time >= {SINCE} OR active AND kind IN {_LASTING})
             AND ({{host:String}} = '' OR host = {{host:String}})
             AND ({of_shippers} OR kind NOT IN ('silent_host', 'lagging_host'))
         ORDER BY NOT active, kind = 'clock_offset', abs(ifNull(seconds, 0)) DESC, time DESC, host LIMIT {most}"""
@@ -113,7 +114,7 @@ def findings(store: Store, scope: Scope, most: int, host: str = "", of_shippers:
 
 def host_status(store: Store, pool: str | None, host: str) -> HostStatus | None:
     sql = f"""
-        SELECT record FROM stored_hosts FINAL WHERE {IN_POOL} AND host = {{host:String}}
+        SELECT record FROM stored_hosts FINAL WHERE {IN_POOL_OR_ANY} AND host = {{host:String}}
         ORDER BY last_event DESC LIMIT 1"""
     rows = all_time(pool).rows(store, sql, host=host)
     return msgspec.json.decode(rows[0][0], type=HostStatus) if rows else None
@@ -123,6 +124,6 @@ def daemon_changes(store: Store, scope: Scope, host: str) -> list[tuple[float, s
     """The latest: when, which daemon, what happened, and the version that started."""
     sql = f"""
         SELECT DISTINCT toFloat64(time) AS moment, daemon, kind, condor_version FROM stored_daemon_changes FINAL
-        WHERE {IN_POOL} AND host = {{host:String}} AND time >= {SINCE} AND time < {UNTIL}
+        WHERE {IN_POOL_OR_ANY} AND host = {{host:String}} AND time >= {SINCE} AND time < {UNTIL}
         ORDER BY moment DESC LIMIT 10"""
     return [(time, daemon, kind, version) for time, daemon, kind, version in scope.rows(store, sql, host=host)]

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import msgspec
 
 from pipeline.answers import Answered, AnswerIndex
+from pipeline.store.engine import IN_POOL_OR_ANY
 from pipeline.store.store import Store
 from pipeline.tickets.matching import is_silenced
-from pipeline.web.scope import IN_POOL, SINCE, UNTIL, Scope, all_time
+from pipeline.web.scope import SINCE, UNTIL, Scope, all_time
 from schemas.records import Delivery, Incident
 
 _URGENT_FIRST = (
@@ -36,7 +37,7 @@ class Incidents(NamedTuple):
 def incidents(
     store: Store, scope: Scope, condition: str, now: float, most: int, skip: int = 0, **params: object
 ) -> Incidents:
-    source = f"stored_incidents FINAL WHERE state != 'merged' AND {IN_POOL} AND {condition}"
+    source = f"stored_incidents FINAL WHERE state != 'merged' AND {IN_POOL_OR_ANY} AND {condition}"
     ((total, open_),) = scope.rows(store, f"SELECT count(), countIf(state = 'open') FROM {source}", **params)
     if not total:
         return Incidents([])
@@ -69,7 +70,8 @@ def of_attempts(store: Store, scope: Scope, now: float, most: int = 10) -> Incid
     """Those that the subject's failures in the range count towards."""
     sql = f"""
         SELECT DISTINCT assumeNotNull(incident_id) FROM stored_memberships FINAL
-        WHERE {IN_POOL} AND incident_id IS NOT NULL AND attempt_id IN (SELECT id FROM {scope.failures}) LIMIT 1000"""
+        WHERE {IN_POOL_OR_ANY} AND incident_id IS NOT NULL AND attempt_id IN (SELECT id FROM {scope.failures})
+        LIMIT 1000"""
     if not (ids := [name for (name,) in scope.rows(store, sql)]):
         return Incidents([])
     condition = f"{STANDING} AND hasAny(arrayPushBack(aliases, id), {{found:Array(String)}})"

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pipeline.store.engine import IN_POOL_OR_ANY
 from pipeline.store.store import Store
 from pipeline.web.queries.attempts import submitters
-from pipeline.web.scope import IN_POOL, JOB_ID, all_time, subject
+from pipeline.web.scope import JOB_ID, all_time, subject
 
 PER_KIND = 25
 _HAS = "positionCaseInsensitiveUTF8({}, {{text:String}})".format
@@ -49,7 +50,7 @@ def _incidents(store: Store, pool: str | None, text: str) -> Iterator[Hit]:
         WITH length({{text:String}}) >= 6
             AND arrayExists(name -> startsWith(name, {{text:String}}), arrayPushBack(aliases, id)) AS by_id
         SELECT id, by_id, title FROM stored_incidents FINAL
-        WHERE state != 'merged' AND {IN_POOL} AND (by_id OR state != 'withdrawn' AND {_HAS("title")})
+        WHERE state != 'merged' AND {IN_POOL_OR_ANY} AND (by_id OR state != 'withdrawn' AND {_HAS("title")})
         ORDER BY by_id DESC, last_failure DESC LIMIT {PER_KIND}"""
     for name, exact, title in all_time(pool).rows(store, sql, text=text):
         yield Hit("incident", name, bool(exact), title=title)
@@ -57,7 +58,7 @@ def _incidents(store: Store, pool: str | None, text: str) -> Iterator[Hit]:
 
 def _names(store: Store, pool: str | None, text: str) -> Iterator[Hit]:
     columns = {"execute_host": "host", "submit_host": "host", "site": "site", "owner": "user", "cause": "cause"}
-    attempts = f"stored_attempts WHERE NOT superseded AND {IN_POOL}"
+    attempts = f"stored_attempts WHERE NOT superseded AND {IN_POOL_OR_ANY}"
     sources = [
         *(f"SELECT DISTINCT '{page}', {name} FROM {attempts} AND {_HAS(name)}" for name, page in columns.items()),
         f"SELECT DISTINCT 'path', file FROM {attempts} AND NOT isNull(failed_at) AND {_HAS('file')}",
@@ -66,7 +67,7 @@ def _names(store: Store, pool: str | None, text: str) -> Iterator[Hit]:
         SELECT DISTINCT page, name, lowerUTF8(name) = lowerUTF8({{text:String}})
             OR page = 'host' AND startsWith(lowerUTF8(name), concat(lowerUTF8({{text:String}}), '.')) AS exact
         FROM (
-            SELECT 'host' AS page, toNullable(host) AS name FROM stored_hosts WHERE {IN_POOL} AND {_HAS("host")}
+            SELECT 'host' AS page, toNullable(host) AS name FROM stored_hosts WHERE {IN_POOL_OR_ANY} AND {_HAS("host")}
             UNION ALL {" UNION ALL ".join(sources)})
         ORDER BY exact DESC, page, length(name), name LIMIT {PER_KIND} BY page"""
     for page, name, exact in all_time(pool).rows(store, sql, text=text):
