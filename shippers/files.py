@@ -75,9 +75,8 @@ def _list(directory: str, recognise: Callable[[str], tuple[str, bool] | None], p
                 continue
             raise
         if stat.S_ISREG(status.st_mode):
-            listed = Listed(
-                os.path.join(prefix, entry.name), named[1], status.st_ino, status.st_size, status.st_mtime_ns
-            )
+            name = os.path.join(prefix, entry.name) if prefix else entry.name
+            listed = Listed(name, named[1], status.st_ino, status.st_size, status.st_mtime_ns)
             streams.setdefault(named[0], []).append(listed)
     for files in streams.values():
         if len(files) > 1:

@@ -91,6 +91,8 @@ class Tailer:
             self._listing, self._retried_at = {}, self._clock()  # mended permissions do not show in a listing
         try:
             listing = self._list()
+            if listing == self._listing and self._streams.keys() <= listing.keys():
+                return False
             changes = self._changes(listing)
             # A rotation in the middle of all this would look like a lost file and a new one.
             moved = {name for name, change in changes.items() if _rearranged(self._streams.get(name, []), change)}

@@ -43,12 +43,7 @@ class PackedAttempts:
         self._by_label: Timelines[str] = Timelines()  # those that lack their starter
         self._by_open_id: dict[str, str] = {}
         for item, packed in self:
-            outline = packed.outline
-            outline.labels, outline.execute_host = (
-                tuple(map(sys.intern, outline.labels)),
-                sys.intern(outline.execute_host),
-            )
-            outline.submit_host = outline.submit_host and sys.intern(outline.submit_host)
+            packed.outline.labels = tuple(map(sys.intern, packed.outline.labels))
             self._index(item, packed)
 
     def __bool__(self) -> bool:
@@ -107,6 +102,8 @@ class PackedAttempts:
 
     def _index(self, item: str, packed: Packed) -> None:
         outline = packed.outline
+        outline.execute_host = sys.intern(outline.execute_host)
+        outline.submit_host = outline.submit_host and sys.intern(outline.submit_host)
         self._by_job.add(outline.job, outline.started, item)
         for label in _waits_at(outline):
             self._by_label.add(label, outline.started, item)

@@ -16,6 +16,8 @@ DATABASE = "condorscope"
 _SETTINGS = {"max_bytes_before_external_sort": 1 << 28, "session_timezone": "'UTC'"}
 # The word index is a third of an insert's cost. Merges build it, by when a store is large enough to need it.
 _WRITE_SETTINGS = {"exclude_materialize_skip_indexes_on_insert": "'by_word'"}
+# By default two of the engine's threads wake so often that they take a hundredth of a core.
+_WHILE_IDLE = "memory_worker_period_ms=1000&background_streaming_schedule_pool_size=0"
 is_select = re.compile(r"[\s(]*(SELECT|WITH)\b", re.IGNORECASE).match
 
 
@@ -99,7 +101,7 @@ def _insert(connection: Any, request: Insert) -> None:
 def _connect(path: Path) -> Any:
     from chdb.state.sqlitelike import connect  # half a second, which a process that only relays never pays
 
-    return connect(str(path))
+    return connect(f"{path}?--&{_WHILE_IDLE}")
 
 
 def _refusal(error: Exception) -> QueryRefused:

@@ -9,6 +9,7 @@ from tests.detect.support import (
     START,
     STORAGE,
     Run,
+    attempt,
     detect,
     failure,
     failures,
@@ -54,6 +55,16 @@ def test_resolution_tells_recovery_from_giving_up():
     (incident,) = run.feed(successes(1, at=1200)).finish().incidents
     assert incident.resolution.endswith("has since started a job well, first at 2026-03-02 08:20:00 UTC.")
     assert not incident.fault_may_remain
+
+
+def test_a_job_that_is_lost_hours_later_proves_no_recovery_in_any_order():
+    storm, heard = failures(6, DISK, on="bad"), [status("submit1", 20_000), status("bad", 20_000)]
+    running = attempt(100, on="bad", ran=True, ended=None)
+    lost = replace(running, outcome="failed", ended=START + 19_000, failed_at=START + 19_000, **LOST)
+    run = detect(storm, [running], heard)
+    assert not run.incidents[0].fault_may_remain
+    assert run.feed([lost]).finish().outcome() == detect(storm, [lost], heard).outcome()
+    assert run.incidents[0].fault_may_remain
 
 
 def test_a_relapse_reopens_and_a_later_storm_is_a_new_incident():

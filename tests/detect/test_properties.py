@@ -61,9 +61,12 @@ def histories(random):
             finals.append(attempt(start - 900, ended=ended, outcome="completed", **anywhere() | {"submit": "submit2"}))
     result = [[status(host, at) for at in range(0, random.randrange(1, 2 * SPAN), 3000)] for host in HOSTS + SUBMITS]
     for final in finals:
+        if final.ran and random.random() < 0.5:  # a long job, whose end is news for few of the periods that it ran in
+            final = replace(final, started=final.started - 3000)
         shifted = final.started + random.choice((0, 0, 700))
         drafts = [
             replace(final, outcome="unknown", ran=random.choice((None, True)), ended=None),
+            replace(final, outcome="unknown", ended=None, logs=("shadow",), input_files=()),
             replace(final, outcome="failed", failed_at=shifted, **random.choice(kinds)),
             replace(final, outcome="completed", started=shifted),
         ]

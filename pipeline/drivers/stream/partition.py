@@ -16,6 +16,7 @@ from faust.types import TP, Message
 from msgspec import DecodeError
 
 from pipeline.drivers.stream import metrics
+from pipeline.drivers.stream.cadence import Cadence
 from pipeline.drivers.stream.dead_letters import DeadLetters, describe
 from pipeline.drivers.stream.health import Health
 from pipeline.drivers.stream.journal import MAX_VALUE_BYTES, Journal, Outgoing
@@ -39,8 +40,6 @@ _ENVELOPE_BYTES = 128 << 10
 # A step that raises this often is broken, and going on would turn a whole topic into dead letters.
 MAX_STEP_FAILURES = 100
 _FAILURE_WINDOW = 3600
-_BACKLOG_INTERVALS = 10
-_REST = 2  # times as long as the last commit waited for the servers, up to so many intervals
 STUCK = 30  # seconds without a record
 _RESTORE_FIRST, _BATCH_FIRST = 30, 5  # seconds for which a worker's other partitions stand back for these
 
@@ -70,7 +69,7 @@ class Partition:
         self._progress: Progress | None = None
         self._failure: Exception | None = None
         self._committing_bytes = 0
-        self._saving_seconds = 0.0
+        self._cadence = Cadence(shared.settings.worker.commit_interval)
         self.end = 0
         self.step = step
         self.place = place
@@ -196,7 +195,7 @@ class Partition:
 
     async def _until_due(self, stage: Stage, progress: Progress, knowledge: Knowledge) -> bool:
         """False if the site's rules were edited: the step is then built anew, and repeats what is not committed."""
-        began, since = time.monotonic(), None
+        since = None
         while True:
             if self._failure:
                 raise self._failure
@@ -207,27 +206,14 @@ class Partition:
             now = time.monotonic()
             if since is None and (progress.offset != self.committed or progress.pending.rows):
                 since = now
-            due = None if since is None else self._due(progress, since, began)
+            behind = progress.offset < self.end and not progress.is_new  # of where the topic ended a while ago
+            due = None if since is None else self._cadence.due(since, urgent=progress.pending.urgent, behind=behind)
             if progress.full or (due is not None and now >= due):
                 return True
             self._changed.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(1 if due is None else min(due - now, 1)):
                     await self._changed.wait()
-
-    def _due(self, progress: Progress, since: float, last_commit: float) -> float:
-        """When to commit what has been waiting `since` then. Commits are costly, so few are made."""
-        interval = self._shared.settings.worker.commit_interval
-        # It has not even reached where the topic ended a while ago.
-        if progress.offset < self.end and not progress.is_new:
-            return since + _BACKLOG_INTERVALS * interval
-        # Where the servers are busy, many small commits would only make each slower.
-        rested = last_commit + _REST * min(self._saving_seconds, interval)
-        if progress.pending.urgent:
-            return rested
-        # All partitions keep the same beat, so that their lines share an insert.
-        earliest = max(since, rested)
-        return earliest - earliest % interval + interval
 
     async def _commit(self, journal: Journal, state: State, stage: Stage, progress: Progress) -> None:
         """A crash before step 4 ends makes the next owner repeat steps 2 and 3, and neither minds a repeat."""
@@ -252,8 +238,9 @@ class Partition:
         self.committed, self._committing_bytes = position.offset, 0
         for offset in [offset for offset in self._poison if offset < position.offset]:
             del self._poison[offset]
-        self._saving_seconds = time.monotonic() - taken
-        metrics.COMMIT_TIME.labels(self.step).observe(time.monotonic() - started)
+        ended = time.monotonic()
+        self._cadence.committed(ended, ended - taken)
+        metrics.COMMIT_TIME.labels(self.step).observe(ended - started)
         metrics.RECORDS.labels(self.step).inc(pending.records)
         metrics.DEAD_LETTERS.labels(self.step).inc(len(pending.letters))
         metrics.STATE_BYTES.labels(self.step).inc(saved_bytes)

@@ -1,9 +1,12 @@
-"""Who gets which partitions, and which of them go first."""
+"""Who gets which partitions, and which of them go first, and when they commit."""
 
+import asyncio
 from math import inf
 from types import SimpleNamespace
 
 from pipeline.drivers.stream.aiokafka_internals import SameSeats
+from pipeline.drivers.stream.cadence import Cadence
+from pipeline.drivers.stream.precedence import Precedence
 from pipeline.drivers.stream.turns import OtherWorkers, note_of, out_of_turn
 from pipeline.state import State
 
@@ -56,3 +59,35 @@ def test_a_key_that_comes_and_goes_between_two_saves_leaves_no_trace():
     table.put("saved", 3)
     table.drop("saved")
     assert list(state.take_changes()) == [("t/saved", None)]
+
+
+def test_commits_keep_one_beat_and_rest_while_the_servers_are_slow_but_not_for_a_whole_outage():
+    cadence = Cadence(interval=1)
+
+    def due(since):
+        return [cadence.due(since, urgent=urgent, behind=False) for urgent in (True, False)]
+
+    cadence.committed(100, waited=0.125)
+    assert due(100.5) == [100.25, 101]
+    cadence.committed(100, waited=0.75)
+    assert due(100.5) == [101.5, 102]
+    cadence.committed(100, waited=600)
+    assert due(100.5) == [102, 103]
+    assert cadence.due(100.5, urgent=True, behind=True) == 110.5
+
+
+def test_the_others_stand_back_until_the_last_claim_ends_or_has_had_its_time():
+    async def stand_back():
+        precedence = Precedence()
+        with precedence.claimed(600):
+            waiting = asyncio.create_task(precedence.wait(600))
+            with precedence.claimed(600):
+                await asyncio.sleep(0)
+            await asyncio.sleep(0)
+            assert precedence.is_claimed
+            assert not waiting.done()
+        await asyncio.wait_for(waiting, 60)
+        with precedence.claimed(0):
+            assert not precedence.is_claimed
+
+    asyncio.run(stand_back())
