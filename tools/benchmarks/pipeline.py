@@ -1,4 +1,4 @@
-"""`make bench`: the product and its peers in one run, as a table of ratios. It takes about a quarter of an hour."""
+"""`make bench`: the product and its peers in one run, as a table of ratios. It takes about 25 minutes."""
 
 import argparse
 import compileall
@@ -118,8 +118,9 @@ def memory(_):
 
 
 def latency(_):
-    with local_stack() as stack:
-        yield workers.latency(stack)
+    for load in workers.LOADS:
+        with local_stack() as stack:
+            yield workers.latency(stack, load)
 
 
 def watching(logs):

@@ -22,7 +22,7 @@ from tools.benchmarks.stack import cpu_seconds, megabytes
 from tools.benchmarks.state import OPEN, at_site
 
 SITES, SITE_SLOTS = 8, 5000
-LINES_PER_SECOND = 10_000
+LOADS = (3500, 10_000)  # lines a second: a large pool of short jobs, and all that two cores can take
 PROBES = 40
 PROBE_GAP = 1.03  # out of step with every timer
 WARM_UP = 10
@@ -72,7 +72,7 @@ def memory(stack):
     return table.at_most(work, measured, 1000 * (after - before) / (more - fewer), 6, "kB")
 
 
-def latency(stack):
+def latency(stack, lines_per_second):
     """A busy simulated pool is the load. Each storm is written to a file that a real shipper tails."""
     seconds = WARM_UP + PROBES + 10
     with stack.deployment(2) as deployment, ThreadPoolExecutor(1) as background:
@@ -80,10 +80,10 @@ def latency(stack):
         logs.mkdir()
         (logs / "ShadowLog").touch()
         deployment.shipper(logs, "default", "probe.example.org", "--timezone=UTC")
-        load = busy_pool(seconds)
+        load = busy_pool(seconds, lines_per_second)
         stop = threading.Event()
         began = time.monotonic()
-        sent = background.submit(send_live, deployment, load, stop)
+        sent = background.submit(send_live, deployment, load, lines_per_second, stop)
         written, delays = {}, {}
         try:
             while len(delays) < PROBES and (now := time.monotonic()) < began + seconds + 60:
@@ -101,19 +101,20 @@ def latency(stack):
     return table.at_most("from a storm's deciding line to its incident in SQL, p95", measured, p95, 2, "s")
 
 
-def busy_pool(seconds):
+def busy_pool(seconds, lines_per_second):
     """Each second's records and its number of lines, after a first minute in which every slot starts at once."""
-    scenario = Scenario(slots=4800, duration=seconds + 120, mean_runtime=20, start=time.time() // 1 - 50, skewed=0)
+    slots = round(0.48 * lines_per_second)
+    scenario = Scenario(slots=slots, duration=seconds + 120, mean_runtime=20, start=time.time() // 1 - 50, skewed=0)
     steps = [list(map(as_shipped, chunks)) for _, chunks in Simulation(scenario).steps(1)][60 : 60 + seconds]
     return [([(wire.key(chunk), wire.encode(chunk)) for chunk in chunks], count_lines(chunks)) for chunks in steps]
 
 
-def send_live(deployment, load, stop):
-    """Paces the load to LINES_PER_SECOND, and returns the lines sent."""
+def send_live(deployment, load, lines_per_second, stop):
+    """Paces the load, and returns the lines sent."""
     began, lines = time.monotonic(), 0
     with closing(KafkaProducer(**client_options(deployment.settings.kafka), linger_ms=20)) as producer:
         for records, count in load:
-            if stop.wait(max(0, began + lines / LINES_PER_SECOND - time.monotonic())):
+            if stop.wait(max(0, began + lines / lines_per_second - time.monotonic())):
                 break
             for key, value in records:
                 producer.send(deployment.topics.input("assemble"), value, key)

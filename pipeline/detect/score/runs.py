@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from pipeline.detect.observe.failures import Failure
 
+Row = tuple[Failure, float, int, int]  # with what it costs now, and the successes before it and until it
+
 
 def runs(failures: list[Failure], gap: float) -> Iterator[list[Failure]]:
     """The failures, which are in order of time, cut wherever none follows for longer than `gap`."""
@@ -14,14 +16,14 @@ def runs(failures: list[Failure], gap: float) -> Iterator[list[Failure]]:
             start = end
 
 
-def best_stretch(gains: list[float], before: list[int], until: list[int], price: float) -> slice:
-    """The stretch with the most gain, less `price` for each of the `until[last] - before[first]` successes in it."""
+def best_stretch(rows: list[Row], per_failure: float, per_success: float) -> list[Failure]:
+    """The stretch that saves most, where it pays so much for each failure and each success in it."""
     best, found = 0.0, slice(0)
     total, start, opening = 0.0, 0, float("-inf")
-    for index, gain in enumerate(gains):
-        if (here := price * before[index] - total) > opening:
+    for index, (_, price, before, until) in enumerate(rows):
+        if (here := per_success * before - total) > opening:
             start, opening = index, here
-        total += gain
-        if (value := opening + total - price * until[index]) > best:
+        total += price - per_failure
+        if (value := opening + total - per_success * until) > best:
             best, found = value, slice(start, index + 1)
-    return found
+    return [row[0] for row in rows[found]]

@@ -14,7 +14,7 @@ from pipeline.detect.score.groups import WAVE_GAP, groups
 from pipeline.detect.score.runs import best_stretch, runs
 
 MARGIN = 4  # what a fault must save over the next best explanation of its failures: odds of about 50 to 1
-RATES = (0.9, 0.5, 0.15)  # for each, the stretch that fits it best is tried
+RATES = (0.9, 0.5, 0.15)  # falling; for each, the stretch that fits it best is tried
 ROUNDS = 2
 MOST = 0.7
 UNEVEN = 2  # a fault strikes some of its victims so much more often than others
@@ -180,16 +180,18 @@ class _Search:
         tally = merged(against, min(map(tried, run)), run[-1].time)
         if not tally.count(tried(run[0]), run[-1].time):
             return
-        before, until = (
-            [tally.before(tried(failure)) for failure in run],
-            [tally.until(failure.time) for failure in run],
-        )
-        seen, prices = [run], [self._price.get(failure) or accident(failure) for failure in run]
         # In a large storm one success costs as much as a whole culprit, so the stretch without any is tried too.
-        for rate in (1 - 1 / len(run), *RATES) if len(run) > MANY else RATES:
-            gains = [max(price + log(rate), 0.0) for price in prices]  # what is explained more cheaply stays so
-            stretch = best_stretch(gains, before, until, -log(1 - rate))
-            failures = [failure for failure, gain in zip(run[stretch], gains[stretch], strict=True) if gain]
+        rates = (1 - 1 / len(run), *RATES) if len(run) > MANY else RATES
+        seen, prices, least = [run], self._price, -log(rates[0])
+        rows = [
+            (failure, price, tally.before(tried(failure)), tally.until(failure.time))
+            for failure in run
+            if (price := prices.get(failure) or accident(failure)) > least
+        ]
+        for rate in rates:
+            each = -log(rate)
+            rows = [row for row in rows if row[1] > each]  # what is explained more cheaply stays so
+            failures = best_stretch(rows, each, -log(1 - rate))
             if failures and failures not in seen:
                 seen.append(failures)
                 yield failures
