@@ -124,6 +124,11 @@ class Attempt(Record, kw_only=True):
     seconds_lost: float = 0.0
     lines: tuple[EvidenceLine, ...] = ()
 
+    @property
+    def place(self) -> str:
+        """Such as slot1@exec4, as far as it is known."""
+        return "@".join(filter(None, (self.slot, self.execute_host)))
+
 
 class Command(Struct, frozen=True, kw_only=True, gc=False):
     """One line for a person to paste into a shell. We never run it."""

@@ -28,8 +28,7 @@ def time_of_day(time: float) -> str:
 def job_and_place(attempt: Attempt) -> str:
     job = f"Job {attempt.job}" if attempt.job else "A job"
     origin = f" from {attempt.submit_host}" if attempt.submit_host else ""
-    place = "@".join(filter(None, (attempt.slot, attempt.execute_host)))
-    return f"{job}{origin}{f' on {place}' if place else ''}"
+    return f"{job}{origin}{f' on {attempt.place}' if attempt.place else ''}"
 
 
 def diagnosis(attempt: Attempt) -> list[tuple[str, str]]:

@@ -90,7 +90,7 @@ def _sample(attempt: Attempt | None) -> list[tuple[str, Sequence[str | None]]]:
         return []
     job = attempt.job and f"job {attempt.job}"
     source = attempt.submit_host and f"from {attempt.submit_host}"
-    place = attempt.execute_host and f"on {'@'.join(filter(None, (attempt.slot, attempt.execute_host)))}"
+    place = attempt.execute_host and f"on {attempt.place}"
     texts = [" ".join(filter(None, (job, source, place)))]
     for side, sources in _SIDES.items():
         if line := _telling_line([line for line in attempt.lines if line.daemon in sources]):

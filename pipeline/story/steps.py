@@ -126,7 +126,7 @@ def _hold(event: JobEvent, following: Attempt | JobEvent | None, until: float) -
 
 def _attempt(attempt: Attempt, number: int, until: float, ends_story: bool, is_last: bool, reasons: Reasons) -> Step:
     goes_on = ends_story and attempt.ended is None
-    place = "@".join(filter(None, (attempt.slot, attempt.execute_host)))
+    place = f" on {attempt.place}" if attempt.place else ""
     ending = _doing(attempt) if goes_on else _ending(attempt)
     ended_well = attempt.outcome == "completed" and not (attempt.exit_code or attempt.exit_signal)
     counts = (is_last and attempt.outcome in ("completed", "unknown")) or ended_well
@@ -141,7 +141,7 @@ def _attempt(attempt: Attempt, number: int, until: float, ends_story: bool, is_l
         seconds=seconds,
         use=use,
         kept_seconds=kept,
-        text=f"attempt {number}{f' on {place}' if place else ''}: {ending}{_slow_transfers(attempt)}",
+        text=f"attempt {number}{place}: {ending}{_slow_transfers(attempt)}",
         goes_on=goes_on,
         attempt=attempt,
     )

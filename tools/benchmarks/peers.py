@@ -43,16 +43,13 @@ class Cost(NamedTuple):
     seconds: float
 
 
-def cost(command, runs=1, cores=None, **variables):
-    """The best of some runs of a command that must print something."""
-    costs = []
-    for _ in range(runs):
-        wrapped = [sys.executable, "-S", "-c", _MEASURE, str(cores or 0), *map(str, command)]
-        done = subprocess.run(wrapped, env=os.environ | variables, capture_output=True, check=False)
-        if done.returncode or not done.stdout:
-            sys.exit(f"{command[0]} failed or found nothing: {done.stderr.decode()[-500:]}")
-        costs.append(Cost(*map(float, done.stderr.split()[-3:])))
-    return min(costs)
+def cost(command, cores=None, **variables):
+    """Of a command that must print something."""
+    wrapped = [sys.executable, "-S", "-c", _MEASURE, str(cores or 0), *map(str, command)]
+    done = subprocess.run(wrapped, env=os.environ | variables, capture_output=True, check=False)
+    if done.returncode or not done.stdout:
+        sys.exit(f"{command[0]} failed or found nothing: {done.stderr.decode()[-500:]}")
+    return Cost(*map(float, done.stderr.split()[-3:]))
 
 
 def require_peers():

@@ -94,7 +94,10 @@ def growth(logs):
         ("3 and 33 hours", trees[2:], 11),
     ):
         lines = [count_lines(tree) for tree in pair]
-        costs = [peers.cost([*ANALYZE, tree], runs, cores=1) for tree, runs in zip(pair, (2, 1), strict=True)]
+        # The best of some short runs would catch the machine at a speed that no long run has: so their mean counts.
+        runs = [peers.cost([*ANALYZE, tree], cores=1) for tree in (*[pair[0]] * ROUNDS, pair[1], *[pair[0]] * ROUNDS)]
+        large = runs.pop(ROUNDS)
+        costs = [peers.Cost(*map(statistics.mean, zip(*runs, strict=True))), large]
         measured = "; ".join(
             f"{count:,} lines in {cost.cpu_seconds:.1f} s, {cost.megabytes:.0f} MB"
             for count, cost in zip(lines, costs, strict=True)
