@@ -5,7 +5,8 @@ unpacked first, so that it is judged as if it had never been packed.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
 
 import msgspec
 
@@ -20,7 +21,7 @@ from schemas.sources import PROCESS_LOGS, SUBMIT_SOURCES
 
 _SAME_JOB_ID = 64  # searched each way in time: submit hosts have job ids in common
 _SAME_JOB = 4  # attempts of a job that are unpacked for one half
-_SAME_HOST = 32  # and of a host, each way, for a starter that names no job
+_SAME_HOST = 32  # and of a host, each way, for a starter or a refusal that names no job
 
 
 class Packed(msgspec.Struct, array_like=True, gc=False):
@@ -39,7 +40,8 @@ class PackedAttempts:
         self._packer = packer
         self._prefix = pool + "\x1f"
         self._table = table
-        self._by_job: Timelines[str] = Timelines()
+        # By whether they have the submit side, since each is on its leading side's clock.
+        self._by_job: dict[bool, Timelines[str]] = {True: Timelines(), False: Timelines()}
         self._by_label: Timelines[str] = Timelines()  # those that lack their starter
         self._by_open_id: dict[str, str] = {}
         for item, packed in self:
@@ -47,7 +49,7 @@ class PackedAttempts:
             self._index(item, packed)
 
     def __bool__(self) -> bool:
-        return bool(self._by_job)
+        return any(self._by_job.values())
 
     def __iter__(self) -> Iterator[tuple[str, Packed]]:
         prefix = self._prefix
@@ -65,7 +67,7 @@ class PackedAttempts:
         packed = self._table[self._prefix + item]
         self._table.drop(self._prefix + item)
         outline = packed.outline
-        self._by_job.remove(outline.job, outline.started, item)
+        self._by_job[outline.submit_host is not None].remove(outline.job, outline.started, item)
         for label in _waits_at(outline):
             self._by_label.remove(label, outline.started, item)
         for open_id in packed.open_ids:
@@ -76,19 +78,34 @@ class PackedAttempts:
         packed = self.remove(item)
         return self._packer.unpack(_kind(packed.outline), packed.halves)
 
-    def concerned(self, half: Half, offset: float) -> set[str]:
-        """The attempts that the half belongs to, or may. `offset` is how far its host's clock is ahead."""
-        time = half.started - offset
-        found = {self._by_open_id[half.id]} if half.id in self._by_open_id else set()
-        if half.job:
-            if half.job in self._by_job:
-                near = self._by_job.near(half.job, time, _SAME_JOB_ID)
-                fitting = [(abs(start - time), item) for start, item in self._on_its_hosts(near, half)]
-                found.update(item for _, item in sorted(fitting)[:_SAME_JOB])
-        elif half.daemon == "starter":
-            for label in labels_of_place(half):
-                found.update(item for _, item in self._by_label.near(label, time, _SAME_HOST))
-        return found
+    def concerned(self, halves: Iterable[Half], offset_of: Callable[[str], float | None]) -> Iterator[str]:
+        """The attempts that the halves belong to, or may. The caller unpacks each before it asks for the next.
+
+        `offset_of` tells how far an execute host's clock is ahead, where that is known.
+        """
+        swept: set[tuple[str, str, str | None]] = set()
+        for half in halves:
+            submits = half.daemon in SUBMIT_SOURCES
+            found = {self._by_open_id[half.id]} if half.id in self._by_open_id else set()
+            if half.job and half.job in self._by_job[submits]:
+                found.update(self._nearest(half, submits, half.started))
+            if half.job and (others := self._by_job[not submits].get(half.job)):
+                offset = offset_of((half.peer_name or "") if submits else half.host)
+                if offset is not None:
+                    found.update(self._nearest(half, not submits, half.started + (offset if submits else -offset)))
+                # Until the clocks are compared, time cannot tell which of the job's attempts there it is.
+                elif (sweep := (half.job, half.host, half.peer_name or half.peer_ip)) not in swept:
+                    swept.add(sweep)
+                    found.update(item for _, item in self._on_its_hosts(others, half))
+            elif not submits and not half.job:
+                for label, ahead in product(labels_of_place(half), {0.0, offset_of(half.host) or 0.0}):
+                    found.update(item for _, item in self._by_label.near(label, half.started - ahead, _SAME_HOST))
+            yield from sorted(found)
+
+    def _nearest(self, half: Half, submit_side: bool, time: float) -> list[str]:
+        near = self._by_job[submit_side].near(half.job or "", time, _SAME_JOB_ID)
+        fitting = [(abs(start - time), item) for start, item in self._on_its_hosts(near, half)]
+        return [item for _, item in sorted(fitting)[:_SAME_JOB]]
 
     def _on_its_hosts(self, attempts: list[tuple[float, str]], half: Half) -> Iterator[tuple[float, str]]:
         submits, labels = half.daemon in SUBMIT_SOURCES, set(labels_of_place(half))
@@ -104,7 +121,7 @@ class PackedAttempts:
         outline = packed.outline
         outline.execute_host = sys.intern(outline.execute_host)
         outline.submit_host = outline.submit_host and sys.intern(outline.submit_host)
-        self._by_job.add(outline.job, outline.started, item)
+        self._by_job[outline.submit_host is not None].add(outline.job, outline.started, item)
         for label in _waits_at(outline):
             self._by_label.add(label, outline.started, item)
         self._by_open_id |= dict.fromkeys(packed.open_ids, item)

@@ -87,10 +87,8 @@ class PoolPairer:
         joined, self.new_offsets = self._joined, []
         if not self._matching and any(half.daemon in EXECUTE_SOURCES for half in halves):
             self._start_matching()
-        for half in halves if self._packed else ():
-            offset = self.clock_offset(half.host) if half.daemon in EXECUTE_SOURCES else None
-            for item in sorted(self._packed.concerned(half, offset or 0.0)):
-                self._unpack(item)
+        for item in self._packed.concerned(halves, self.clock_offset) if self._packed else ():
+            self._unpack(item)
         taken = self._join_evident(halves) if self._matching else ()
         self._join_mates([item for half in halves if half.id not in taken for item in self._store(half)])
         results: list[Attempt | Finding] = list(self.jobs.settle())

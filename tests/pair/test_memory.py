@@ -1,5 +1,7 @@
 """The fast path, packing and letting go: none changes an attempt, loses one or counts one twice."""
 
+from collections import Counter
+from itertools import permutations
 from random import Random
 
 import pytest
@@ -54,6 +56,20 @@ def test_packing_every_attempt_at_once_changes_none(chunks, folder, monkeypatch)
             core.restart()
     assert differences(core.attempts(), expected) == []
     assert len(saved_keys(core, "packed")) > len(expected) // 2
+
+
+@pytest.mark.parametrize("order", list(permutations(("submit", "StarterLog", "StartLog"))), ids=" ".join)
+def test_packed_retries_and_refusals_find_their_other_logs_on_hosts_with_wrong_clocks(order, monkeypatch):
+    """Each kind of log comes whole, as in a backfill."""
+    storms = (Storm("job_loop", 50, 600), Storm("refused_claims", 300, 100))
+    scenario = Scenario(slots=16, duration=900, mean_runtime=100, releases=("25.14",), storms=storms, skewed=1)
+    logs = [piece._replace(timezone="UTC") for piece in Simulation(scenario).chunks(900)]
+    expected, core = at_once(logs), Core()
+    assert max(Counter((one.job, one.execute_host) for one in expected if one.clock_offset).values()) > 8
+    monkeypatch.setattr(pool, "MAX_UNPACKED", 0)
+    for kind in order:
+        core.feed_at_once(*(one for one in logs if kind in f"{one.host} {one.stream}"))
+    assert differences(core.attempts(), expected) == []
 
 
 @pytest.mark.parametrize(
