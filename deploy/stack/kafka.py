@@ -25,13 +25,13 @@ _JAVA = [
     "java",
     "-Xmx384m",
     "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",
     "-XX:-UsePerfData",
     "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
     "-Dorg.slf4j.simpleLogger.showDateTime=true",
     "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss",
     "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
 ]
-_QUICK_START = "-XX:TieredStopAtLevel=1"  # leaves out the optimising compiler
 _PROPERTIES = {
     "node.id": "1",
     "process.roles": "broker,controller",
@@ -66,7 +66,6 @@ class KafkaServer(Process):
     `listeners` adds some by name and protocol, such as {"SECURE": "SASL_SSL"}; `addresses` then has each by name.
     `properties` adds to or overrides server.properties. `format_arguments` go to the storage tool, as in
     ["--add-scram", "SCRAM-SHA-512=[name=ship,password=secret]"]. `plugins` is a folder of more Java classes.
-    `optimised` costs more CPU in the first minutes, and less afterwards.
     """
 
     def __init__(
@@ -76,7 +75,6 @@ class KafkaServer(Process):
         properties: Mapping[str, str] | None = None,
         format_arguments: Sequence[str] = (),
         plugins: Path | None = None,
-        optimised: bool = False,
     ) -> None:
         if reason := self.missing():
             raise UserError(reason)
@@ -96,13 +94,7 @@ class KafkaServer(Process):
         }
         self._format_arguments = list(format_arguments)
         self.classes = ":".join(str(place) for place in (cached(_CACHED, _fetch) / "lib" / "*", plugins) if place)
-        self._java = [
-            *_JAVA,
-            *([] if optimised else [_QUICK_START]),
-            f"-Djava.io.tmpdir={self.directory}",
-            "-cp",
-            self.classes,
-        ]
+        self._java = [*_JAVA, f"-Djava.io.tmpdir={self.directory}", "-cp", self.classes]
         self._file = self.directory / "server.properties"
         super().__init__("Kafka", [*self._java, "kafka.Kafka", str(self._file)], self.directory / "kafka.log")
 

@@ -9,6 +9,7 @@ from schemas.sources import SUBMIT_SOURCES
 
 Host = tuple[str, str]  # pool and name
 
+_SIGNS_OF_SUBMITTING = SUBMIT_SOURCES - {"schedd"}
 _STALLED = 5  # times the longest wait, after which a ticket goes although no logs come
 _STAMP_SLACK = 600  # seconds by which a failure's stamp may be later than its host's last known one
 
@@ -36,7 +37,7 @@ class Heard(NamedTuple):
 
 def is_submit_host(status: HostStatus) -> bool:
     """Whether jobs were submitted there. A SchedLog does not show it: many execute hosts run an idle schedd."""
-    return not (SUBMIT_SOURCES - {"schedd"}).isdisjoint(status.daemons)
+    return not _SIGNS_OF_SUBMITTING.isdisjoint(status.daemons)
 
 
 def last_ended(incident: Incident) -> float:

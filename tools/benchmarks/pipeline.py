@@ -1,4 +1,4 @@
-"""`make bench`: the product and its peers in one run, as a table of ratios. It takes about 25 minutes."""
+"""`make bench`: the product and its peers in one run, as a table of ratios. It takes about 20 minutes."""
 
 import argparse
 import compileall

@@ -150,7 +150,7 @@ def run(directory, recording):
         f"{contents.lines:,} lines ({contents.size / 1e6:,.0f} MB) in {contents.records:,} records"
     )
     with ExitStack() as stack:
-        kafka = stack.enter_context(KafkaServer(directory / "kafka", optimised=True))
+        kafka = stack.enter_context(KafkaServer(directory / "kafka"))
         clickhouse = stack.enter_context(ClickHouseServer(directory / "clickhouse"))
         tracker = stack.enter_context(FakeGitHub())
         tickets = {"backfill": True, "targets": {"tracker": tracker.settings()}}  # the simulated hour is long past

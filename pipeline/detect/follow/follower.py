@@ -68,7 +68,7 @@ class Follower:
                     heapq.heappush(queue, later)
         work = self._scorer.work + self._follow(family, scored)
         if due.stale_from is not None:
-            since = min(due.stale_from, due.stale_from if due.review_from is None else due.review_from)
+            since = due.stale_from if due.review_from is None else min(due.stale_from, due.review_from)
             for followed in list(self._incidents.of_family.at(family).values()):
                 watched_until = followed.incident.last_failure + followed.quiet + self._rules.settings.reopen_within
                 if followed.episodes and period_of(watched_until) >= since:
